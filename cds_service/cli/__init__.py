@@ -1,0 +1,49 @@
+"""The command line. Each command lives in its own module, imported only when it is the one that runs."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from cds_service.errors import UserError
+
+# Command name: module. A module has `command`, a function or a typer.Typer of subcommands.
+COMMANDS = {
+    "assess": "assess",
+    "serve": "serve",
+    "demo": "demo",
+    "screen": "screen",
+    "readiness": "readiness",
+    "extract": "extract",
+    "fit": "fit",
+    "validate": "validate",
+    "audit": "audit",
+    "keys": "keys",
+    "prefetch-sheet": "prefetch_sheet",
+}
+
+
+def build_app(names: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        help="Oncology risk models on FHIR R4 charts. Decision support to validate locally.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # they print local variables, which hold patient data
+    )
+    app.callback()(lambda: None)
+    for name in names:
+        command = import_module(f"cds_service.cli.{COMMANDS[name]}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(args: list[str] | None = None) -> None:
+    args = sys.argv[1:] if args is None else args
+    try:
+        build_app(args[:1] if args and args[0] in COMMANDS else list(COMMANDS))(args, prog_name="onco-cds")
+    except UserError as error:
+        print(f"onco-cds: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,359 @@
+"""The FHIR R4 elements that the models read, and nothing else.
+
+Decoding skips every element that is not named here, which is what keeps a hook call cheap. It also means
+that a vendor's over-long ids or odd extensions cannot make a resource unreadable.
+"""
+
+from __future__ import annotations
+
+from msgspec import Struct, field
+
+
+class Element(Struct, rename="camel", gc=False, omit_defaults=True, kw_only=True):
+    pass
+
+
+class Coding(Element):
+    system: str = ""
+    code: str = ""
+    display: str = ""
+
+
+class Identifier(Element):
+    system: str = ""
+    value: str = ""
+    type: CodeableConcept | None = None
+
+
+class Reference(Element):
+    reference: str = ""
+    display: str = ""
+    identifier: Identifier | None = None
+
+
+class Extension(Element):
+    url: str = ""
+    extension: tuple[Extension, ...] = ()
+    value_code: str = ""
+    value_coding: Coding | None = None
+    value_codeable_concept: CodeableConcept | None = None
+    value_reference: Reference | None = None
+
+
+class CodeableConcept(Element):
+    coding: tuple[Coding, ...] = ()
+    text: str = ""
+    extension: tuple[Extension, ...] = ()
+
+
+class Quantity(Element):
+    value: float | None = None
+    comparator: str = ""
+    unit: str = ""
+    code: str = ""
+
+
+class Range(Element):
+    low: Quantity | None = None
+    high: Quantity | None = None
+
+
+class Period(Element):
+    start: str = ""
+    end: str = ""
+
+
+class Meta(Element):
+    version_id: str = ""
+    last_updated: str = ""
+
+
+class Base(Element, tag_field="resourceType", tag=True, kw_only=True):
+    id: str = ""
+    meta: Meta | None = None
+    # Not a FHIR element: the decoder copies Bundle.entry.fullUrl here, since references may use it.
+    full_url: str = field(default="", name="$fullUrl")
+
+    @property
+    def key(self) -> str:
+        """How a source is shown and stored: `Type/id`."""
+        return f"{type(self).__name__}/{self.id or self.full_url.rpartition(':')[2].rpartition('/')[2]}"
+
+
+class HumanName(Element):
+    use: str = ""
+    text: str = ""
+    family: str = ""
+    given: tuple[str, ...] = ()
+
+
+class ContactPoint(Element):
+    system: str = ""
+    value: str = ""
+    use: str = ""
+    rank: int | None = None
+
+
+class Communication(Element):
+    language: CodeableConcept | None = None
+    preferred: bool = False
+
+
+class Patient(Base):
+    extension: tuple[Extension, ...] = ()
+    identifier: tuple[Identifier, ...] = ()
+    name: tuple[HumanName, ...] = ()
+    telecom: tuple[ContactPoint, ...] = ()
+    gender: str = ""
+    birth_date: str = ""
+    deceased_boolean: bool = False
+    deceased_date_time: str = ""
+    communication: tuple[Communication, ...] = ()
+
+
+class Clinical(Base, kw_only=True):
+    """A resource about one patient."""
+
+    subject: Reference | None = None
+
+
+class Stage(Element):
+    summary: CodeableConcept | None = None
+    assessment: tuple[Reference, ...] = ()
+
+
+class Evidence(Element):
+    detail: tuple[Reference, ...] = ()
+
+
+class Condition(Clinical):
+    extension: tuple[Extension, ...] = ()
+    clinical_status: CodeableConcept | None = None
+    verification_status: CodeableConcept | None = None
+    code: CodeableConcept | None = None
+    body_site: tuple[CodeableConcept, ...] = ()
+    onset_date_time: str = ""
+    onset_period: Period | None = None
+    abatement_date_time: str = ""
+    abatement_period: Period | None = None
+    recorded_date: str = ""
+    stage: tuple[Stage, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+
+
+class Component(Element):
+    code: CodeableConcept | None = None
+    value_quantity: Quantity | None = None
+    value_codeable_concept: CodeableConcept | None = None
+    value_string: str = ""
+    value_boolean: bool | None = None
+    value_integer: int | None = None
+    value_range: Range | None = None
+
+
+class Observation(Clinical):
+    status: str = ""
+    code: CodeableConcept | None = None
+    focus: tuple[Reference, ...] = ()
+    part_of: tuple[Reference, ...] = ()
+    effective_date_time: str = ""
+    effective_instant: str = ""
+    effective_period: Period | None = None
+    issued: str = ""
+    value_quantity: Quantity | None = None
+    value_codeable_concept: CodeableConcept | None = None
+    value_string: str = ""
+    value_boolean: bool | None = None
+    value_integer: int | None = None
+    value_range: Range | None = None
+    body_site: CodeableConcept | None = None
+    has_member: tuple[Reference, ...] = ()
+    component: tuple[Component, ...] = ()
+
+
+class Procedure(Clinical):
+    status: str = ""
+    code: CodeableConcept | None = None
+    based_on: tuple[Reference, ...] = ()
+    performed_date_time: str = ""
+    performed_period: Period | None = None
+    reason_code: tuple[CodeableConcept, ...] = ()
+    reason_reference: tuple[Reference, ...] = ()
+    body_site: tuple[CodeableConcept, ...] = ()
+
+
+class ServiceRequest(Clinical):
+    status: str = ""
+    intent: str = ""
+    do_not_perform: bool = False
+    code: CodeableConcept | None = None
+    occurrence_date_time: str = ""
+    occurrence_period: Period | None = None
+    authored_on: str = ""
+    reason_code: tuple[CodeableConcept, ...] = ()
+    reason_reference: tuple[Reference, ...] = ()
+    body_site: tuple[CodeableConcept, ...] = ()
+
+
+class DiagnosticReport(Clinical):
+    status: str = ""
+    category: tuple[CodeableConcept, ...] = ()
+    code: CodeableConcept | None = None
+    effective_date_time: str = ""
+    effective_period: Period | None = None
+    issued: str = ""
+    result: tuple[Reference, ...] = ()
+    conclusion_code: tuple[CodeableConcept, ...] = ()
+    contained: tuple[Contained, ...] = ()
+
+
+class Answer(Element):
+    value_boolean: bool | None = None
+    value_decimal: float | None = None
+    value_integer: int | None = None
+    value_string: str = ""
+    value_coding: Coding | None = None
+    value_quantity: Quantity | None = None
+    value_reference: Reference | None = None
+    item: tuple[Item, ...] = ()
+
+
+class Item(Element):
+    link_id: str = ""
+    answer: tuple[Answer, ...] = ()
+    item: tuple[Item, ...] = ()
+
+
+class QuestionnaireResponse(Clinical):
+    questionnaire: str = ""
+    status: str = ""
+    authored: str = ""
+    item: tuple[Item, ...] = ()
+
+
+class Ingredient(Element):
+    item_codeable_concept: CodeableConcept | None = None
+    is_active: bool = True
+
+
+class Medication(Base):
+    code: CodeableConcept | None = None
+    ingredient: tuple[Ingredient, ...] = ()
+
+
+class Contained(Component):
+    """A contained Medication or Observation. Untagged, so that any other contained type is harmless."""
+
+    resource_type: str = ""
+    id: str = ""
+    status: str = ""
+    ingredient: tuple[Ingredient, ...] = ()
+    body_site: CodeableConcept | tuple[CodeableConcept, ...] | None = None
+    component: tuple[Component, ...] = ()
+
+
+class Repeat(Element):
+    bounds_period: Period | None = None
+    frequency: int | None = None
+    period: float | None = None
+    period_unit: str = ""
+
+
+class Timing(Element):
+    repeat: Repeat | None = None
+
+
+class Dosage(Element):
+    timing: Timing | None = None
+    route: CodeableConcept | None = None
+
+
+class DispenseRequest(Element):
+    validity_period: Period | None = None
+
+
+class DrugUse(Clinical, kw_only=True):
+    status: str = ""
+    medication_codeable_concept: CodeableConcept | None = None
+    medication_reference: Reference | None = None
+    contained: tuple[Contained, ...] = ()
+
+
+class MedicationRequest(DrugUse):
+    extension: tuple[Extension, ...] = ()
+    status_reason: CodeableConcept | None = None
+    intent: str = ""
+    do_not_perform: bool = False
+    authored_on: str = ""
+    reason_code: tuple[CodeableConcept, ...] = ()
+    reason_reference: tuple[Reference, ...] = ()
+    dosage_instruction: tuple[Dosage, ...] = ()
+    dispense_request: DispenseRequest | None = None
+
+
+class MedicationStatement(DrugUse):
+    extension: tuple[Extension, ...] = ()
+    status_reason: tuple[CodeableConcept, ...] = ()
+    effective_date_time: str = ""
+    effective_period: Period | None = None
+    date_asserted: str = ""
+    reason_code: tuple[CodeableConcept, ...] = ()
+    reason_reference: tuple[Reference, ...] = ()
+    dosage: tuple[Dosage, ...] = ()
+
+
+class MedicationAdministration(DrugUse):
+    effective_date_time: str = ""
+    effective_period: Period | None = None
+    reason_code: tuple[CodeableConcept, ...] = ()
+    reason_reference: tuple[Reference, ...] = ()
+    dosage: Dosage | None = None
+
+
+class MedicationDispense(DrugUse):
+    days_supply: Quantity | None = None
+    when_prepared: str = ""
+    when_handed_over: str = ""
+    dosage_instruction: tuple[Dosage, ...] = ()
+
+
+class Issue(Element):
+    severity: str = ""
+    code: str = ""
+    details: CodeableConcept | None = None
+
+
+class OperationOutcome(Base):
+    issue: tuple[Issue, ...] = ()
+
+
+Resource = (
+    Patient
+    | Condition
+    | Observation
+    | Procedure
+    | ServiceRequest
+    | DiagnosticReport
+    | QuestionnaireResponse
+    | Medication
+    | MedicationRequest
+    | MedicationStatement
+    | MedicationAdministration
+    | MedicationDispense
+)
+
+
+class Entry(Element):
+    full_url: str = ""
+    resource: Resource | OperationOutcome | None = None
+
+
+class Link(Element):
+    relation: str = ""
+    url: str = ""
+
+
+class Bundle(Base):
+    total: int | None = None
+    link: tuple[Link, ...] = ()
+    entry: tuple[Entry, ...] = ()
