@@ -1,0 +1,221 @@
+"""The one FHIR client, for the hooks, the app and screening. It calls its own base and nothing else."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any, Literal
+from urllib.parse import urljoin
+
+import httpx
+import msgspec
+
+from cds_service.addresses import is_under
+from cds_service.settings import Limits
+from fhir_mappings.decode import NotFhir, Page, decode_page
+
+# Gives an access token. It is called with True after a 401, to ask for a new one.
+TokenSource = Callable[[bool], Awaitable[str]]
+
+FHIR_JSON = "application/fhir+json"
+_ATTEMPTS = 3
+_FIRST_WAIT_SECONDS = 0.1
+_PASSING = frozenset({408, 429, 500, 502, 503, 504})
+_LOCATION = re.compile(r"([A-Z][A-Za-z]+/[^/?#]+)(/_history/[^/]+)?/?$")
+
+
+class FhirError(Exception):
+    """A call failed. The message holds no address, token or chart text, so it may be logged or shown."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status  # None when the server gave no usable answer
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+def new_http() -> httpx.AsyncClient:
+    """A connection pool that follows no redirect, and keeps no cookie to carry from one user to the next."""
+    return httpx.AsyncClient(
+        timeout=httpx.Timeout(30, connect=10),
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+        headers={"User-Agent": "onco-cds"},
+    )
+
+
+async def send(http: httpx.AsyncClient, method: str, url: str, *, max_bytes: int, **options: Any) -> Reply:
+    """One call, of any status, with a bound on the answer's size."""
+    try:
+        async with http.stream(method, url, **options) as response:
+            body = bytearray()
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > max_bytes:
+                    raise FhirError("the server's answer is too large", response.status_code)
+            return Reply(response.status_code, response.headers, bytes(body))
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        raise FhirError(f"the server did not answer ({type(error).__name__})") from None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that Retry-After asks for, whether as a number or as an HTTP date."""
+    value = headers.get("retry-after", "").strip()
+    try:
+        if value.isdigit():
+            return float(value)
+        when = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return max(0.0, (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
+
+
+class FhirClient:
+    """Cheap to make: one per hook call, app request or job, over a shared pool."""
+
+    def __init__(
+        self,
+        http: httpx.AsyncClient,
+        base: str,
+        token: str | TokenSource | None,
+        limits: Limits,
+        *,
+        deadline: float | None = None,
+    ) -> None:
+        """`deadline` is a `time.monotonic()` for all calls together. Without it, each call has a minute."""
+        self.base = base.rstrip("/")
+        self.limits = limits
+        self._http = http
+        self._token = token
+        self._deadline = deadline
+
+    async def request(
+        self, method: str, target: str, *, body: bytes | None = None, headers: Mapping[str, str] | None = None
+    ) -> Reply:
+        """A 2xx reply, or `FhirError`. `target` is relative to the base, or an address under it."""
+        url = target if re.match(r"[A-Za-z][\w+.-]*:|/", target) else f"{self.base}/{target}"
+        if not is_under(url, self.base):
+            raise FhirError("the address is outside this EHR's FHIR base")
+        deadline = self._deadline or time.monotonic() + 60
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                return await self._keep_trying(method, url, body, headers or {}, deadline)
+        except TimeoutError:
+            raise FhirError("the FHIR server did not answer in time") from None
+
+    async def _keep_trying(
+        self, method: str, url: str, body: bytes | None, extra: Mapping[str, str], deadline: float
+    ) -> Reply:
+        headers = {"Accept": FHIR_JSON, **({"Content-Type": FHIR_JSON} if body else {}), **extra}
+        # A POST that went unanswered may have worked, and sending it again could make a duplicate.
+        repeatable = method != "POST"
+        attempt, renew, renewed = 0, False, False
+        while True:
+            if token := (await self._token(renew) if callable(self._token) else self._token):
+                headers["Authorization"] = f"Bearer {token}"
+            renew, wait = False, _FIRST_WAIT_SECONDS * 3**attempt
+            try:
+                reply = await send(
+                    self._http,
+                    method,
+                    url,
+                    max_bytes=self.limits.body_mb << 20,
+                    content=body,
+                    headers=headers,
+                )
+            except FhirError as error:
+                failure, passing = error, repeatable and error.status is None
+            else:
+                if 200 <= reply.status < 300:
+                    return reply
+                if reply.status == 401 and callable(self._token) and not renewed:
+                    renew = renewed = True
+                    continue
+                failure = FhirError(f"the FHIR server answered {reply.status}", reply.status)
+                passing = reply.status == 429 or (repeatable and reply.status in _PASSING)
+                wait = max(wait, retry_after(reply.headers) or 0)
+            attempt += 1
+            if not passing or attempt == _ATTEMPTS or time.monotonic() + wait >= deadline:
+                raise failure
+            await asyncio.sleep(wait)
+
+    async def read(self, target: str) -> Page:
+        """One resource, or one page of a search."""
+        body = (await self.request("GET", target)).body
+        try:
+            return decode_page(body)
+        except NotFhir:
+            raise FhirError("the server's answer is not FHIR JSON") from None
+
+    async def read_remaining(self, page: Page, query: str) -> None:
+        """Add a search's later pages to its first. After `FhirError` it keeps those that were read."""
+        seen: set[str] = set()
+        while page.next_url:
+            more = await self.read(self._next(page.next_url, query, seen, len(page.resources)))
+            page.resources += more.resources
+            page.broken += more.broken
+            page.withheld |= more.withheld
+            page.next_url = more.next_url
+
+    async def search(self, query: str) -> list[dict[str, Any]]:
+        """Every match as plain JSON, for types that the models do not read. All pages, or `FhirError`."""
+        kind, target = query.partition("?")[0], query
+        found: list[dict[str, Any]] = []
+        seen: set[str] = set()
+        while True:
+            body = (await self.request("GET", target)).body
+            try:
+                bundle = msgspec.json.decode(body, type=_PlainBundle)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                raise FhirError("the server's answer is not a FHIR Bundle") from None
+            found += [entry.resource for entry in bundle.entry if entry.resource.get("resourceType") == kind]
+            link = next((link.url for link in bundle.link if link.relation == "next"), None)
+            if not link:
+                return found
+            target = self._next(link, query, seen, len(found))
+
+    def _next(self, link: str, query: str, seen: set[str], entries: int) -> str:
+        if link in seen or len(seen) + 1 >= self.limits.pages or entries > self.limits.entries:
+            raise FhirError("the search has too many pages")
+        seen.add(link)
+        try:
+            return urljoin(f"{self.base}/{query}", link)
+        except ValueError:
+            raise FhirError("the search's next link is not an address") from None
+
+    async def create(self, resource: Mapping[str, Any], *, if_none_exist: str | None = None) -> str | None:
+        """POST it once, and give its `Type/id` if the server says.
+
+        After a `FhirError` with no status or a 5xx, the resource may exist: search before trying again.
+        """
+        reply = await self.request(
+            "POST",
+            resource["resourceType"],
+            body=msgspec.json.encode(resource),
+            headers={"If-None-Exist": if_none_exist} if if_none_exist else None,
+        )
+        location = _LOCATION.search(reply.headers.get("location", ""))
+        return location[1] if location else None
+
+
+class _PlainEntry(msgspec.Struct):
+    resource: dict[str, Any] = {}
+
+
+class _PlainLink(msgspec.Struct):
+    relation: str = ""
+    url: str = ""
+
+
+class _PlainBundle(msgspec.Struct, rename="camel"):
+    resource_type: Literal["Bundle"]
+    link: list[_PlainLink] = []
+    entry: list[_PlainEntry] = []

@@ -1,0 +1,32 @@
+"""What the hooks and the app share within one worker. A route finds it at `request.app.state.service`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import httpx
+
+from cds_service.fhir_client import FhirClient, TokenSource
+from cds_service.keys import Keys
+from cds_service.settings import EhrSettings, Settings
+from cds_service.site import Site
+from cds_service.store.database import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    settings: Settings
+    public_url: str
+    store: Store
+    keys: Keys
+    http: httpx.AsyncClient
+    sites: dict[str, Site]  # by EHR id
+    now: Callable[[], datetime]  # dates assessments and records. Tokens expire by the real clock
+
+    def today(self, ehr: EhrSettings) -> date:
+        return self.now().astimezone(self.sites[ehr.id].zone).date()
+
+    def fhir(
+        self, ehr: EhrSettings, token: str | TokenSource | None, deadline: float | None = None
+    ) -> FhirClient:
+        return FhirClient(self.http, ehr.fhir_base, token, self.settings.limits, deadline=deadline)

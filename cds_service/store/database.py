@@ -1,0 +1,212 @@
+"""Opening the store, and the thread through which the service uses it."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError, SQLAlchemyError
+
+from cds_service import state
+from cds_service.errors import UserError
+from cds_service.settings import Settings
+
+T = TypeVar("T")
+_Job = tuple[Callable[[Connection], Any], asyncio.Future[Any]]
+
+_WAIT_SECONDS = 3  # for a lock or a connection
+_BATCH = 64
+_MIGRATION_LOCK = 0x6F6E636F  # any number that every replica agrees on
+
+
+class StoreDown(UserError):
+    """The store failed. The message names only the kind of failure: a driver's own text quotes rows."""
+
+    exit_code = 1
+
+    def __init__(self, cause: BaseException) -> None:
+        fault = cause.orig if isinstance(cause, DBAPIError) else cause
+        super().__init__(
+            f"the store is unavailable ({getattr(fault, 'sqlite_errorname', type(fault).__name__)})"
+        )
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        """Connects, and brings the schema up to date."""
+        self.engine = _engine(settings)
+        self._sqlite = self.engine.dialect.name == "sqlite"
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._writer: threading.Thread | None = None
+        if self._sqlite:
+            # Switching a new file to WAL does not wait for a lock, so workers take turns.
+            with state.locked(settings.state_dir):
+                self._migrate()
+        else:
+            self._migrate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Finishes the work that is queued."""
+        if self._writer:
+            self._jobs.put(None)
+            self._writer.join(timeout=2 * _WAIT_SECONDS)
+            self._writer = None
+        self.engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """For commands. It holds up no writer, however long it lasts."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except SQLAlchemyError as error:
+            raise StoreDown(error) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction, for commands. Keep it short: on SQLite every hook call waits for it."""
+        with self.reading() as connection, self._transaction(connection):
+            yield connection
+
+    async def run(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in a transaction, and return once that is on disk. Raises `StoreDown`.
+
+        Work that arrives together shares one commit. If one piece fails the others are run again, so `work`
+        must do nothing but use the connection.
+        """
+        if self._writer is None:
+            self._writer = threading.Thread(target=self._serve, name="store", daemon=True)
+            self._writer.start()
+        loop = asyncio.get_running_loop()
+        done: asyncio.Future[T] = loop.create_future()
+        self._jobs.put((work, done))
+        timer = loop.call_later(_WAIT_SECONDS + 1, lambda: _settle(done, None, StoreDown(TimeoutError())))
+        try:
+            return await done
+        finally:
+            timer.cancel()
+
+    def _serve(self) -> None:
+        connection: Connection | None = None
+        stopping = False
+        while not stopping:
+            queued = [self._jobs.get()]
+            while len(queued) < _BATCH and not self._jobs.empty():
+                queued.append(self._jobs.get())
+            stopping = None in queued
+            if batch := [job for job in queued if job and not job[1].done()]:
+                connection = self._commit(connection, batch)
+        if connection:
+            connection.close()
+
+    def _commit(
+        self, connection: Connection | None, batch: list[_Job], retry: bool = True
+    ) -> Connection | None:
+        results: list[Any] = [None] * len(batch)
+        failure: Exception | None = None
+        try:
+            connection = connection or self.engine.connect()
+            with self._transaction(connection):
+                results = [work(connection) for work, _ in batch]
+        except Exception as error:
+            if retry and isinstance(error, DBAPIError) and error.connection_invalidated:
+                return self._commit(connection, batch, retry=False)  # the server restarted while we were idle
+            if len(batch) > 1 and not isinstance(error, OperationalError | InterfaceError):
+                for job in batch:
+                    connection = self._commit(connection, [job])
+                return connection
+            failure = StoreDown(error) if isinstance(error, SQLAlchemyError) else error
+        for (_, done), result in zip(batch, results, strict=True):
+            with suppress(RuntimeError):  # its event loop has closed
+                done.get_loop().call_soon_threadsafe(_settle, done, result, failure)
+        return connection
+
+    @contextmanager
+    def _transaction(self, connection: Connection) -> Iterator[None]:
+        with connection.begin():
+            if self._sqlite:
+                # Take the write lock first. A reader that upgrades later fails at once instead of waiting.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield
+
+    def _migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", "cds_service.store:migrations")
+        try:
+            with self.writing() as connection:
+                if not self._sqlite:
+                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
+        except StoreDown as error:
+            raise UserError(f"{error}: check {self.engine.url.set(query={})}") from None
+        except CommandError:
+            raise UserError("the store was written by a newer version of onco-cds") from None
+
+
+def _settle(done: asyncio.Future[Any], result: Any, failure: Exception | None) -> None:
+    if done.done():
+        return
+    if failure:
+        done.set_exception(failure)
+    else:
+        done.set_result(result)
+
+
+def _engine(settings: Settings) -> Engine:
+    if settings.database_url:
+        return _postgresql(settings.database_url.get_secret_value())
+    with state.locked(settings.state_dir) as folder:
+        path = folder / "store.sqlite"
+        if not path.exists():  # closing a second handle on the file would drop this process's locks
+            path.touch(mode=0o600)  # SQLite gives its log files the same mode
+    return _sqlite(path)
+
+
+def _sqlite(path: Path) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        hide_parameters=True,
+        connect_args={"timeout": _WAIT_SECONDS, "isolation_level": None},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(address: str) -> Engine:
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
+        raise UserError(
+            "database_url must look like postgresql://user:password@host/name; omit it for SQLite"
+        )
+    try:
+        engine = create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            hide_parameters=True,
+            pool_pre_ping=True,
+            connect_args={"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 3000 * _WAIT_SECONDS},
+        )
+    except ImportError:
+        raise UserError("PostgreSQL needs its driver: pip install 'onco-cds[postgres]'") from None
+    return engine
