@@ -1,0 +1,134 @@
+"""Reading an export's files in blocks of whole lines: plain or gzipped, from any offset."""
+
+import codecs
+import gzip
+import io
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Any, cast
+
+import msgspec
+from isal import igzip, isal_zlib
+
+from cds_service.errors import UserError
+from cds_service.screening.completeness import faulted_types
+from fhir_mappings.decode import Page, decode_lines
+
+BLOCK_BYTES = 1 << 18  # stays in the processor's cache while it is split and decoded
+MAX_LINE_BYTES = 64 << 20
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+_GZIP = b"\x1f\x8b"
+_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+class _Typed(msgspec.Struct, rename="camel", gc=False):
+    resource_type: str
+
+
+_typed = msgspec.json.Decoder(_Typed)
+
+
+class _FromUtf16(io.RawIOBase):
+    """Windows PowerShell saves a download or a redirect as UTF-16."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._text = io.TextIOWrapper(stream, "utf-16", newline="")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._text.read(len(buffer) // 4).encode()
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def is_plain(path: Path) -> bool:
+    """Whether reading can start in the middle of the file."""
+    with path.open("rb") as stream:
+        return stream.read(2) not in (_GZIP, *_UTF16)
+
+
+@contextmanager
+def open_data(path: Path) -> Iterator[IO[bytes]]:
+    """The file as UTF-8, whatever its name says. Damage found while reading it is a `UserError`."""
+    try:
+        with ExitStack() as stack:
+            stream = stack.enter_context(path.open("rb"))
+            if stream.peek(2).startswith(_GZIP):
+                stream = stack.enter_context(igzip.open(stream))  # type: ignore[no-untyped-call]
+            if stream.peek(2).startswith(_UTF16):
+                stream = cast(io.BufferedReader, io.BufferedReader(_FromUtf16(stream), BLOCK_BYTES))
+            elif stream.peek(3).startswith(codecs.BOM_UTF8):
+                stream.read(3)
+            yield stream
+    except (EOFError, gzip.BadGzipFile, isal_zlib.error, UnicodeError) as error:  # type: ignore[misc]
+        raise UserError(f"{path} is truncated or damaged. Download it again.") from error
+
+
+def blocks(path: Path, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, list[bytes]]]:
+    """Each block's offset and lines, for the lines that begin in [start, stop)."""
+    with open_data(path) as stream:
+        if start:
+            stream.seek(start - 1)
+            stream.readline(MAX_LINE_BYTES)
+        offset = stream.tell() if stream.seekable() else 0
+        while (size := BLOCK_BYTES if stop is None else min(BLOCK_BYTES, stop - offset)) > 0:
+            block = stream.read(size)
+            if not block:
+                return
+            lines = io.BytesIO(block).readlines()
+            rest = b"" if block.endswith(b"\n") else stream.readline(MAX_LINE_BYTES)
+            lines[-1] += rest
+            if len(lines[-1]) >= MAX_LINE_BYTES:
+                raise UserError(f"{path} has a line of over {MAX_LINE_BYTES >> 20} MB: it is not NDJSON.")
+            yield offset, lines
+            offset += len(block) + len(rest)
+
+
+def type_of(line: bytes) -> str | None:
+    try:
+        return _typed.decode(line).resource_type
+    except UNREADABLE:
+        return None
+
+
+@dataclass(slots=True)
+class Census:
+    """What one file, or a part of it, held."""
+
+    lines: Counter[str | None] = field(default_factory=Counter)  # by type; None for a line with no type
+    faulted: set[str] = field(default_factory=set)  # types that an OperationOutcome among them spoils
+
+    def add(self, other: "Census") -> None:
+        self.lines.update(other.lines)
+        self.faulted |= other.faulted
+
+    def read(self, path: Path, line: bytes) -> Page:
+        """Decode and count one line. A broken one's message gives the cause alone."""
+        if line.isspace():
+            return Page()
+        kind = type_of(line)
+        if kind is None and not line.endswith(b"\n") and _is_cut_short(line):
+            raise UserError(f"{path} is truncated: it ends in the middle of a line. Download it again.")
+        page = decode_lines([line])
+        page.broken = [replace(b, message=b.message.removeprefix("line 1: ")) for b in page.broken]
+        if kind == "Bundle":
+            self.lines.update(type(resource).__name__ for resource in page.resources)
+        elif kind == "OperationOutcome":
+            self.faulted |= faulted_types(line)
+        else:
+            self.lines[kind] += 1
+        return page
+
+
+def _is_cut_short(line: bytes) -> bool:
+    try:
+        msgspec.json.decode(line, type=msgspec.Raw)
+    except UNREADABLE as error:
+        return "truncated" in str(error)
+    return False
