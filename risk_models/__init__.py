@@ -1,0 +1,1 @@
+"""Numbers in, risk out. Scoring is plain arithmetic on data/; fitting/ needs the `fit` extra."""
