@@ -101,6 +101,8 @@ class SmartSettings(Section):
     private_key_jwt: Algorithm | None = None
     scope_version: Literal["auto", "v1", "v2"] = "auto"
     write: bool = True
+    # The pages that may frame the app. Without it, the origins of the EHR's FHIR base and issuer.
+    frame_ancestors: Annotated[list[Origin], CommaList] = []
 
     @model_validator(mode="after")
     def _one_credential(self) -> Self:

@@ -9,6 +9,7 @@ down_revision = None
 
 def upgrade() -> None:
     _hooks()
+    _app()
 
 
 def _hooks() -> None:
@@ -46,5 +47,14 @@ def _hooks() -> None:
     op.create_table(
         "used_tokens",
         sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("expires_at", sa.DateTime, nullable=False, index=True),
+    )
+
+
+def _app() -> None:
+    op.create_table(
+        "app_state",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("sealed", sa.LargeBinary, nullable=False),
         sa.Column("expires_at", sa.DateTime, nullable=False, index=True),
     )

@@ -1,0 +1,48 @@
+"""The SMART app's short-lived state, which any worker may need. Values arrive already encrypted."""
+
+from datetime import datetime
+
+from sqlalchemy import Column, Connection, LargeBinary, Table, Text, delete, select
+
+from cds_service.store.schema import Moment, metadata, upsert
+
+app_state = Table(
+    "app_state",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("expires_at", Moment, nullable=False, index=True),
+)
+
+
+def sweep(connection: Connection, now: datetime) -> None:
+    connection.execute(delete(app_state).where(app_state.c.expires_at <= now))
+
+
+def put(connection: Connection, digest: str, sealed: bytes, expires_at: datetime, *, replace: bool) -> bool:
+    """False if there was one already and `replace` is off."""
+    values = {"sealed": sealed, "expires_at": expires_at}
+    insert = upsert(connection, app_state).values(digest=digest, **values)
+    statement = (
+        insert.on_conflict_do_update(index_elements=["digest"], set_=values)
+        if replace
+        else insert.on_conflict_do_nothing()
+    )
+    return connection.scalar(statement.returning(app_state.c.digest)) is not None
+
+
+def get(connection: Connection, digest: str, now: datetime) -> bytes | None:
+    sealed: bytes | None = connection.scalar(
+        select(app_state.c.sealed).where(app_state.c.digest == digest, app_state.c.expires_at > now)
+    )
+    return sealed
+
+
+def take(connection: Connection, digest: str, now: datetime) -> bytes | None:
+    """Read and delete in one statement, so that only one worker gets it."""
+    sealed: bytes | None = connection.scalar(
+        delete(app_state)
+        .where(app_state.c.digest == digest, app_state.c.expires_at > now)
+        .returning(app_state.c.sealed)
+    )
+    return sealed
