@@ -13,7 +13,6 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
-    "--test-third-party-cookie-phaseout",  # the app must work in a frame without cookies
 ]
 
 

@@ -1,0 +1,265 @@
+"""The invented patients, in the order of the demo's tour. Between them they reach every recommendation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cds_service.demo.examples import terms as t
+from cds_service.demo.examples.writer import ChartWriter, Concept
+
+Write = Callable[[ChartWriter], None]
+
+
+@dataclass(frozen=True)
+class Example:
+    id: str
+    topic: str
+    story: str
+    hint: str
+    draft: str | None  # the order that the hint asks for, by its key in the demo's catalogue
+    write: Write
+
+
+EXAMPLES: dict[str, Example] = {}
+
+SYMPTOMS = (
+    "insomnia",
+    "joint_pain",
+    "hot_flashes",
+    "headaches",
+    "gynecologic",
+    "vaginal_discharge",
+    "cognitive",
+    "weight_problems",
+    "pain_with_intercourse",
+)
+
+
+def example(topic: str, story: str, hint: str, draft: str | None = None) -> Callable[[Write], None]:
+    def register(write: Write) -> None:
+        patient_id = write.__name__.replace("_", "-")
+        EXAMPLES[patient_id] = Example(patient_id, topic, story, hint, draft, write)
+
+    return register
+
+
+def _ductal_cancer(chart: ChartWriter, side: str, ago: int) -> None:
+    what, site = (t.LEFT_DUCTAL, t.LEFT_BREAST) if side == "left" else (t.RIGHT_DUCTAL, t.RIGHT_BREAST)
+    chart.cancer(what, ago, site)
+
+
+def _pathology(
+    chart: ChartWriter, ago: int, mm: float, grade: int, receptors: Concept, nodes: int | None = None
+) -> None:
+    chart.findings(ago, (t.SIZE, mm), (t.GRADE, t.GRADES[grade]), (t.ER, receptors), (t.PR, receptors))
+    if nodes is not None:
+        chart.findings(ago, (t.POSITIVE_NODES, nodes))
+
+
+def _early_cancer(
+    chart: ChartWriter, side: str, surgery_ago: int, mm: float, grade: int, receptors: Concept = t.POSITIVE
+) -> None:
+    """Node-negative, and treated by lumpectomy, sentinel biopsy and radiotherapy."""
+    _ductal_cancer(chart, side, surgery_ago + 24)
+    chart.done(surgery_ago, t.LUMPECTOMY, t.SENTINEL_BIOPSY)
+    _pathology(chart, surgery_ago, mm, grade, receptors, nodes=0)
+    chart.done(surgery_ago - 45, t.RADIOTHERAPY)
+
+
+def _symptoms(chart: ChartWriter, ago: int, **reported: int | bool) -> None:
+    well = {
+        **dict.fromkeys(SYMPTOMS, 0),
+        "happy": 3,
+        "calm": 3,
+        "vaginal_bleeding": False,
+        "clot_signs": False,
+    }
+    chart.answered("endocrine-symptoms", ago, **well | reported)
+
+
+@example(
+    "Lymphedema",
+    "Newly diagnosed breast cancer. Her operation is being planned.",
+    "Draft an axillary dissection. Open the app from its card to compare it with a sentinel biopsy, "
+    "then accept the surveillance order.",
+    draft="axillary-dissection",
+)
+def maria_alvarez(chart: ChartWriter) -> None:
+    chart.patient("Maria Alvarez", "female", 58, "White", "Spanish")
+    _ductal_cancer(chart, "left", 19)
+    _pathology(chart, 19, 34.0, 2, t.POSITIVE)
+    chart.vitals(84, 160, 6)
+    chart.prescribed(t.PACLITAXEL, 3)
+    chart.ordered(t.RADIOTHERAPY, 3, days_ahead=170)
+
+
+@example(
+    "Lymphedema",
+    "Eight months after a sentinel biopsy, on anastrozole. Nobody has asked about symptoms.",
+    "She is on the worklist but has no card. In the patient’s view, report a swollen arm, then come back "
+    "to the chart.",
+)
+def mei_chen(chart: ChartWriter) -> None:
+    chart.patient("Mei Chen", "female", 63, "Asian", "Chinese")
+    _early_cancer(chart, "right", 245, 12.0, 1)
+    chart.vitals(56, 157, 252)
+    chart.taking(t.ANASTROZOLE, 170, fills=2)
+
+
+@example(
+    "Lymphedema",
+    "Mastectomy and axillary dissection are booked. Adjuvant treatment is not decided.",
+    "Her risk is a range, because the chart cannot yet say whether she will have chemotherapy or "
+    "radiotherapy. Try each in the app.",
+)
+def denise_carter(chart: ChartWriter) -> None:
+    chart.patient("Denise Carter", "female", 55, "White")
+    _ductal_cancer(chart, "right", 27)
+    _pathology(chart, 27, 41.0, 2, t.POSITIVE)
+    chart.vitals(71, 163, 8)
+    chart.ordered(t.MASTECTOMY, 4, days_ahead=12)
+    chart.ordered(t.DISSECTION, 4, days_ahead=12)
+
+
+@example(
+    "Lymphedema",
+    "Reports a swollen arm, 14 months after a sentinel biopsy.",
+    "Her score is under the threshold, and she gets a card all the same: a model never overrules a symptom.",
+)
+def hannah_lindqvist(chart: ChartWriter) -> None:
+    chart.patient("Hannah Lindqvist", "female", 34, "White")
+    _early_cancer(chart, "left", 430, 5.0, 2, t.NEGATIVE)
+    chart.vitals(63, 170, 40)
+    chart.answered("arm-swelling", 2, arm_swelling=True)
+
+
+@example(
+    "Lymphedema",
+    "Two years after axillary dissection and chemotherapy. She has noticed no swelling.",
+    "Override the card with a reason. It stays away until the advice or its inputs change.",
+)
+def grace_okafor(chart: ChartWriter) -> None:
+    chart.patient("Grace Okafor", "female", 67, "Black or African American")
+    _ductal_cancer(chart, "left", 790)
+    chart.done(760, t.MASTECTOMY, t.DISSECTION)
+    _pathology(chart, 760, 29.0, 3, t.NEGATIVE, nodes=3)
+    chart.prescribed(t.PACLITAXEL, 720, "completed")
+    chart.vitals(79, 165, 30)
+    chart.answered("arm-swelling", 30, arm_swelling=False)
+
+
+@example(
+    "Sentinel node",
+    "An ulcerated 1.8 mm melanoma of the back, biopsied last week.",
+    "Open the app to see two published models beside the guideline, and change the thickness.",
+)
+def robert_hayes(chart: ChartWriter) -> None:
+    chart.patient("Robert Hayes", "male", 61, "White")
+    chart.cancer(t.MELANOMA_OF_BACK, 8)
+    chart.findings(8, (t.BRESLOW, 1.8), (t.ULCERATION, t.PRESENT), (t.CLARK, t.CLARK_IV))
+
+
+@example(
+    "Sentinel node",
+    "A 0.4 mm melanoma of the forearm, not ulcerated.",
+    "There is nothing to say until someone drafts a sentinel biopsy. Draft one.",
+    draft="sentinel-biopsy",
+)
+def evelyn_novak(chart: ChartWriter) -> None:
+    chart.patient("Evelyn Novak", "female", 71, "White")
+    chart.cancer(t.MELANOMA_OF_FOREARM, 15)
+    chart.findings(
+        15, (t.BRESLOW, 0.4), (t.ULCERATION, t.ABSENT), (t.CLARK, t.CLARK_II), (t.INVASION, t.ABSENT)
+    )
+
+
+@example(
+    "Sentinel node",
+    "A melanoma whose pathology came from another laboratory, as text.",
+    "Text is never scored. Read the report, enter its findings in the app, and see the card change.",
+)
+def thomas_becker(chart: ChartWriter) -> None:
+    chart.patient("Thomas Becker", "male", 47, "White")
+    chart.cancer(t.MELANOMA_OF_THIGH, 11)
+    chart.narrative_report(
+        "Skin, thigh, excision biopsy: superficial spreading melanoma. Breslow thickness 1.3 mm, Clark "
+        "level IV, 2 mitoses per mm². No ulceration or lymphovascular invasion. Deep margin clear.",
+        11,
+    )
+
+
+@example(
+    "Sentinel node",
+    "Invasive micropapillary breast cancer, with no axillary staging planned.",
+    "Draft and sign a sentinel biopsy. The card goes once staging is ordered.",
+)
+def priya_raman(chart: ChartWriter) -> None:
+    chart.patient("Priya Raman", "female", 52, "Asian")
+    chart.cancer(t.BREAST_CANCER, 13, t.RIGHT_BREAST, t.MICROPAPILLARY)
+    _pathology(chart, 13, 24.0, 2, t.POSITIVE)
+    chart.vitals(61, 161, 13)
+
+
+@example(
+    "Endocrine therapy",
+    "Her joint pain on anastrozole has grown worse, and she has missed a refill.",
+    "Open the app for her symptoms and refills on one timeline. Its curve comes from a model fitted on "
+    "synthetic data.",
+)
+def linda_morris(chart: ChartWriter) -> None:
+    chart.patient("Linda Morris", "female", 64, "White")
+    _early_cancer(chart, "left", 490, 16.0, 2)
+    chart.vitals(78, 164, 415)
+    chart.taking(t.ANASTROZOLE, 412, fills=4)
+    _symptoms(chart, 410, hot_flashes=1)
+    _symptoms(chart, 320, joint_pain=1, hot_flashes=1, insomnia=1)
+    _symptoms(chart, 190, joint_pain=2, hot_flashes=2, insomnia=1, calm=2)
+    _symptoms(chart, 21, joint_pain=4, hot_flashes=2, insomnia=3, happy=2, calm=2)
+    chart.answered("arm-swelling", 21, arm_swelling=False)
+
+
+@example(
+    "Endocrine therapy",
+    "On tamoxifen. Yesterday she reported signs of a blood clot.",
+    "Safety comes before adherence: she is at the top of the worklist, for review today.",
+)
+def carol_whitfield(chart: ChartWriter) -> None:
+    chart.patient("Carol Whitfield", "female", 57, "Black or African American")
+    _early_cancer(chart, "right", 640, 14.0, 2)
+    chart.vitals(82, 168, 565)
+    chart.taking(t.TAMOXIFEN, 560, fills=7)
+    _symptoms(chart, 370, hot_flashes=2)
+    _symptoms(chart, 185, hot_flashes=2, weight_problems=1)
+    _symptoms(chart, 1, hot_flashes=1, weight_problems=1, clot_signs=True)
+    chart.answered("arm-swelling", 1, arm_swelling=False)
+
+
+@example(
+    "Recurrence",
+    "Five weeks after mastectomy and axillary dissection for a grade 3, node-positive cancer.",
+    "Two pathways speak at once. The recurrence card gives a group, and no percentage: absolute risk "
+    "does not carry from one hospital to another.",
+)
+def susan_oconnell(chart: ChartWriter) -> None:
+    chart.patient("Susan O’Connell", "female", 49, "White")
+    _ductal_cancer(chart, "right", 62)
+    chart.vitals(68, 167, 41)
+    chart.done(36, t.MASTECTOMY, t.DISSECTION)
+    _pathology(chart, 36, 38.0, 3, t.NEGATIVE, nodes=5)
+    chart.findings(36, (t.INVASION, t.PRESENT))
+    chart.prescribed(t.PACLITAXEL, 7)
+    chart.ordered(t.RADIOTHERAPY, 7, days_ahead=150)
+
+
+@example(
+    "Nothing to do",
+    "Two years on letrozole, with every refill collected and no troubling symptoms.",
+    "No card, and no row on the worklist. The app still shows what was checked.",
+)
+def ruth_adler(chart: ChartWriter) -> None:
+    chart.patient("Ruth Adler", "female", 70, "White")
+    _early_cancer(chart, "left", 830, 9.0, 1)
+    chart.vitals(64, 161, 752)
+    chart.taking(t.LETROZOLE, 750, fills=9)
+    _symptoms(chart, 215, hot_flashes=1)
+    _symptoms(chart, 33, joint_pain=1)
+    chart.answered("arm-swelling", 33, arm_swelling=False)

@@ -1,0 +1,107 @@
+"""The demo EHR as a CDS Hooks client: discovery, prefetch, signed calls and feedback."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl
+from uuid import uuid4
+
+import httpx
+
+from cds_service.demo.ehr import Ehr
+from cds_service.demo.grants import PRACTITIONER
+from cds_service.demo.records import FhirError, Resource, reference_to
+
+SCOPE = "patient/*.rs"
+
+
+class HookClient:
+    def __init__(self, ehr: Ehr, service_url: str) -> None:
+        self.ehr = ehr
+        self.service_url = service_url
+
+    def token(self, url: str) -> str:
+        return self.ehr.sign({"aud": url}, "RS384")
+
+    def _send(self, method: str, path: str, body: Any = None) -> httpx.Response:
+        url = self.service_url + path
+        headers = {"Authorization": f"Bearer {self.token(url)}"}
+        return httpx.request(method, url, json=body, headers=headers, timeout=30, trust_env=False)
+
+    def post(self, path: str, body: Any) -> httpx.Response:
+        return self._send("POST", path, body)
+
+    @cached_property
+    def _templates(self) -> dict[tuple[str, str], dict[str, str]]:
+        services = self._send("GET", "/cds-services").raise_for_status().json()["services"]
+        return {(service["id"], service["hook"]): service.get("prefetch", {}) for service in services}
+
+    def _prefetch(self, template: str, patient: str) -> Resource | None:
+        path, _, query = template.replace("{{context.patientId}}", patient).partition("?")
+        type_, _, id_ = path.partition("/")
+        if not id_:
+            return self.ehr.searchset(type_, parse_qsl(query))
+        try:
+            return self.ehr.records.read(type_, id_)
+        except FhirError:
+            return None
+
+    def request(
+        self,
+        service_id: str,
+        hook: str,
+        patient: str,
+        user: str = PRACTITIONER,
+        drafts: Sequence[Resource] = (),
+        prefetch: bool = True,
+    ) -> dict[str, Any]:
+        context: dict[str, Any] = {"userId": user, "patientId": patient}
+        if hook != "patient-view":
+            entries = [{"resource": draft} for draft in drafts]
+            context["draftOrders"] = {"resourceType": "Bundle", "type": "collection", "entry": entries}
+        if hook == "order-select":
+            context["selections"] = [reference_to(draft) for draft in drafts]
+        body = {
+            "hook": hook,
+            "hookInstance": str(uuid4()),
+            "context": context,
+            "fhirServer": self.ehr.fhir_base,
+            "fhirAuthorization": {
+                "access_token": self.ehr.auth.issue(SCOPE, patient),
+                "token_type": "Bearer",
+                "expires_in": self.ehr.auth.token_seconds,
+                "scope": SCOPE,
+                "subject": "onco-cds",
+            },
+        }
+        if prefetch:
+            templates = self._templates[service_id, hook]
+            body["prefetch"] = {key: self._prefetch(template, patient) for key, template in templates.items()}
+        return body
+
+    def call(self, service_id: str, hook: str, patient: str, *args: Any, **kwargs: Any) -> httpx.Response:
+        """Send what `request` builds."""
+        return self.post(
+            f"/cds-services/{service_id}", self.request(service_id, hook, patient, *args, **kwargs)
+        )
+
+    def feedback(
+        self,
+        service_id: str,
+        card: str,
+        outcome: str,
+        suggestion: str | None = None,
+        reason: dict[str, str] | None = None,
+        comment: str | None = None,
+    ) -> httpx.Response:
+        """`card` and `suggestion` are uuids; `reason` is one of the card's overrideReasons."""
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        item: dict[str, Any] = {"card": card, "outcome": outcome, "outcomeTimestamp": now}
+        if suggestion:
+            item["acceptedSuggestions"] = [{"id": suggestion}]
+        if override := {
+            name: value for name, value in (("reason", reason), ("userComment", comment)) if value
+        }:
+            item["overrideReason"] = override
+        return self.post(f"/cds-services/{service_id}/feedback", {"feedback": [item]})
