@@ -10,6 +10,7 @@ down_revision = None
 def upgrade() -> None:
     _hooks()
     _app()
+    _screening()
 
 
 def _hooks() -> None:
@@ -57,4 +58,12 @@ def _app() -> None:
         sa.Column("digest", sa.Text, primary_key=True),
         sa.Column("sealed", sa.LargeBinary, nullable=False),
         sa.Column("expires_at", sa.DateTime, nullable=False, index=True),
+    )
+
+
+def _screening() -> None:
+    op.create_table(
+        "worklist",
+        *(sa.Column(name, sa.Text, primary_key=True) for name in ("ehr", "patient", "task")),
+        sa.Column("first_listed", sa.Date, nullable=False),
     )

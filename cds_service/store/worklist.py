@@ -1,0 +1,38 @@
+"""What the last screening run listed, so that the next can mark what is new."""
+
+from collections.abc import Collection, Mapping
+from datetime import date
+
+from sqlalchemy import Column, Connection, Date, Table, Text, bindparam, select
+
+from cds_service.store.schema import metadata, upsert
+
+Key = tuple[str, str]  # the patient's id, and the identifier of the Task
+
+worklist = Table(
+    "worklist",
+    metadata,
+    Column("ehr", Text, primary_key=True),
+    Column("patient", Text, primary_key=True),
+    Column("task", Text, primary_key=True),
+    Column("first_listed", Date, nullable=False),
+)
+
+
+def listed(connection: Connection, ehr: str) -> dict[Key, date]:
+    rows = connection.execute(select(worklist).where(worklist.c.ehr == ehr))
+    return {(row.patient, row.task): row.first_listed for row in rows}
+
+
+def update(connection: Connection, ehr: str, added: Mapping[Key, date], dropped: Collection[Key]) -> None:
+    if added:
+        connection.execute(
+            upsert(connection, worklist).on_conflict_do_nothing(),
+            [{"ehr": ehr, "patient": p, "task": task, "first_listed": on} for (p, task), on in added.items()],
+        )
+    if dropped:
+        row = (worklist.c.patient == bindparam("who"), worklist.c.task == bindparam("what"))
+        connection.execute(
+            worklist.delete().where(worklist.c.ehr == ehr, *row),
+            [{"who": patient, "what": task} for patient, task in dropped],
+        )
