@@ -14,7 +14,7 @@ from urllib.parse import urljoin
 import httpx
 import msgspec
 
-from cds_service.addresses import is_under
+from cds_service.addresses import is_loopback, is_under
 from cds_service.settings import Limits
 from fhir_mappings.decode import NotFhir, Page, decode_page
 
@@ -22,6 +22,7 @@ from fhir_mappings.decode import NotFhir, Page, decode_page
 TokenSource = Callable[[bool], Awaitable[str]]
 
 FHIR_JSON = "application/fhir+json"
+LARGE_BYTES = 4 << 20  # work on a body this large leaves the event loop, so that other calls go on
 _ATTEMPTS = 3
 _FIRST_WAIT_SECONDS = 0.1
 _PASSING = frozenset({408, 429, 500, 502, 503, 504})
@@ -43,13 +44,30 @@ class Reply:
     body: bytes
 
 
-def new_http() -> httpx.AsyncClient:
+def new_http(*, loopback_only: bool = False) -> httpx.AsyncClient:
     """A connection pool that follows no redirect, and keeps no cookie to carry from one user to the next."""
     return httpx.AsyncClient(
         timeout=httpx.Timeout(30, connect=10),
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         headers={"User-Agent": "onco-cds"},
+        # Calls to loopback may be plain http, so they never go by way of HTTP_PROXY.
+        mounts=dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]")),
+        event_hooks={"request": [_refuse_remote] if loopback_only else []},
     )
+
+
+async def _refuse_remote(request: httpx.Request) -> None:
+    if not is_loopback(str(request.url)):
+        raise FhirError("--dev calls only localhost")
+
+
+def decode_bundle(data: bytes | msgspec.Raw) -> Page:
+    """A search's results. Anything but a Bundle raises `NotFhir`, lest it pass for "no matches"."""
+    try:
+        msgspec.json.decode(data, type=_IsBundle)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise NotFhir("expected a Bundle") from None
+    return decode_page(data)
 
 
 async def send(http: httpx.AsyncClient, method: str, url: str, *, max_bytes: int, **options: Any) -> Reply:
@@ -147,29 +165,30 @@ class FhirClient:
                 raise failure
             await asyncio.sleep(wait)
 
-    async def read(self, target: str) -> Page:
+    async def read(self, target: str, decode: Callable[[bytes], Page] = decode_page) -> Page:
         """One resource, or one page of a search."""
         body = (await self.request("GET", target)).body
         try:
-            return decode_page(body)
+            return await asyncio.to_thread(decode, body) if len(body) > LARGE_BYTES else decode(body)
         except NotFhir:
-            raise FhirError("the server's answer is not FHIR JSON") from None
+            raise FhirError("the server's answer is not the FHIR JSON that was asked for") from None
 
-    async def read_remaining(self, page: Page, query: str) -> None:
-        """Add a search's later pages to its first. After `FhirError` it keeps those that were read."""
+    async def read_remaining(self, page: Page, kind: str) -> None:
+        """Follow `page.next_url` to a search's end. After `FhirError`, the page keeps what was read."""
         seen: set[str] = set()
         while page.next_url:
-            more = await self.read(self._next(page.next_url, query, seen, len(page.resources)))
+            more = await self.read(self._next(page.next_url, kind, seen, len(page.resources)), decode_bundle)
             page.resources += more.resources
             page.broken += more.broken
             page.withheld |= more.withheld
             page.next_url = more.next_url
+            page.total = more.total if page.total is None else page.total
 
     async def search(self, query: str) -> list[dict[str, Any]]:
         """Every match as plain JSON, for types that the models do not read. All pages, or `FhirError`."""
         kind, target = query.partition("?")[0], query
         found: list[dict[str, Any]] = []
-        seen: set[str] = set()
+        seen = {query}
         while True:
             body = (await self.request("GET", target)).body
             try:
@@ -180,14 +199,14 @@ class FhirClient:
             link = next((link.url for link in bundle.link if link.relation == "next"), None)
             if not link:
                 return found
-            target = self._next(link, query, seen, len(found))
+            target = self._next(link, kind, seen, len(found))
 
-    def _next(self, link: str, query: str, seen: set[str], entries: int) -> str:
-        if link in seen or len(seen) + 1 >= self.limits.pages or entries > self.limits.entries:
+    def _next(self, link: str, kind: str, seen: set[str], entries: int) -> str:
+        if link in seen or len(seen) >= self.limits.pages or entries > self.limits.entries:
             raise FhirError("the search has too many pages")
         seen.add(link)
         try:
-            return urljoin(f"{self.base}/{query}", link)
+            return urljoin(f"{self.base}/{kind}", link)
         except ValueError:
             raise FhirError("the search's next link is not an address") from None
 
@@ -215,7 +234,10 @@ class _PlainLink(msgspec.Struct):
     url: str = ""
 
 
-class _PlainBundle(msgspec.Struct, rename="camel"):
+class _IsBundle(msgspec.Struct, rename="camel"):
     resource_type: Literal["Bundle"]
+
+
+class _PlainBundle(_IsBundle):
     link: list[_PlainLink] = []
     entry: list[_PlainEntry] = []

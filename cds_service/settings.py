@@ -141,10 +141,10 @@ class EhrSettings(Section):
 
     @model_validator(mode="after")
     def _issuer_has_keys(self) -> Self:
-        sources = (self.jwks_url is not None) + (self.jwks_file is not None)
-        if self.issuer and sources != 1:
-            raise ValueError("an issuer needs either jwks_url or jwks_file")
-        if not self.issuer and (sources or self.tenant):
+        has_keys = self.jwks_url or self.jwks_file
+        if self.issuer and not has_keys:
+            raise ValueError("an issuer needs jwks_url or jwks_file")
+        if not self.issuer and (has_keys or self.tenant):
             raise ValueError("jwks_url, jwks_file and tenant need an issuer")
         return self
 

@@ -21,6 +21,7 @@ from cds_service.settings import Settings
 T = TypeVar("T")
 _Job = tuple[Callable[[Connection], Any], asyncio.Future[Any]]
 
+SQLITE_FILE = "store.sqlite"
 _WAIT_SECONDS = 3  # for a lock or a connection
 _BATCH = 64
 _MIGRATION_LOCK = 0x6F6E636F  # any number that every replica agrees on
@@ -170,7 +171,7 @@ def _engine(settings: Settings) -> Engine:
     if settings.database_url:
         return _postgresql(settings.database_url.get_secret_value())
     with state.locked(settings.state_dir) as folder:
-        path = folder / "store.sqlite"
+        path = folder / SQLITE_FILE
         if not path.exists():  # closing a second handle on the file would drop this process's locks
             path.touch(mode=0o600)  # SQLite gives its log files the same mode
     return _sqlite(path)

@@ -1,0 +1,147 @@
+"""The web service: CDS Hooks, the SMART app, and the endpoints for operators."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+
+from fastapi import FastAPI
+from prometheus_client import CONTENT_TYPE_LATEST
+from sqlalchemy import select
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+
+from cds_service import logs, metrics, openapi
+from cds_service.errors import UserError
+from cds_service.fhir_client import new_http
+from cds_service.hooks.auth import Unauthorised
+from cds_service.hooks.routes import Hooks, check_names
+from cds_service.keys import JWKS_PATH, Keys
+from cds_service.middleware import NOTES, LoopbackOnly, Observed, json_response, problem
+from cds_service.service import Service
+from cds_service.settings import Settings
+from cds_service.site import load_site
+from cds_service.store import app_state
+from cds_service.store.database import Store, StoreDown
+from cds_service.store.tables import used_tokens
+from cds_service.store.tokens import SWEEP_BATCH, sweep_tokens
+
+_SWEEP_SECONDS = 60
+# A token is forgotten only well after it expires, since another replica's clock may be behind ours.
+_SWEEP_MARGIN = timedelta(minutes=10)
+
+
+def create_app(
+    settings: Settings,
+    *,
+    dev: bool = False,
+    allow_synthetic: bool = False,
+    now: Callable[[], datetime] = lambda: datetime.now(UTC),
+) -> FastAPI:
+    """`dev` turns client authentication off, and confines the service to loopback."""
+    if not dev and not any(ehr.issuer for ehr in settings.ehr):
+        raise UserError(
+            "no trusted EHR is configured. Give --config a file that has an [[ehr]] with an issuer and a "
+            "jwks_url, or try the service on this machine with --dev"
+        )
+    if settings.public_url is None:
+        raise UserError("set public_url in the settings: it is the address at which EHRs call this service")
+    check_names(settings)
+    sites = {ehr.id: load_site(settings, ehr, allow_synthetic=allow_synthetic) for ehr in settings.ehr}
+    keys = Keys(settings.state_dir)
+    service = Service(
+        settings, settings.public_url, Store(settings), keys, new_http(loopback_only=dev), sites, now
+    )
+
+    middleware = [Middleware(LoopbackOnly)] if dev else []
+    if settings.cors_origins:
+        middleware.append(
+            Middleware(
+                CORSMiddleware,
+                allow_origins=settings.cors_origins,
+                allow_methods=["GET", "POST"],
+                allow_headers=["Authorization", "Content-Type"],
+            )
+        )
+    app = FastAPI(
+        lifespan=_lifespan,
+        middleware=[*middleware, Middleware(Observed)],  # inside CORS, so that errors get its headers too
+        exception_handlers={HTTPException: _refuse, Unauthorised: _refuse_token},
+        max_body_size=1 << 20,  # the hook route has its own
+        redirect_slashes=False,
+        openapi_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # spans would carry exceptions' text
+    )
+    app.state.service = service
+    app.router.routes += Hooks(service, dev=dev).routes()
+    for path, endpoint in _OPEN_ROUTES.items():
+        app.add_route(path, endpoint)
+    return app
+
+
+async def _refuse(request: Request, error: HTTPException) -> Response:
+    return problem(error.status_code, error.detail, error.headers)
+
+
+async def _refuse_token(request: Request, error: Unauthorised) -> Response:
+    request.scope[NOTES]["reason"] = str(error)
+    return Response(status_code=401, headers={"www-authenticate": "Bearer"})
+
+
+async def _alive(request: Request) -> Response:
+    return json_response({"status": "alive"})
+
+
+async def _ready(request: Request) -> Response:
+    await request.app.state.service.store.run(lambda store: store.execute(select(used_tokens).limit(1)).all())
+    return json_response({"status": "ready"})
+
+
+async def _metrics(request: Request) -> Response:
+    return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+
+
+async def _jwks(request: Request) -> Response:
+    return json_response(request.app.state.service.keys.jwks())
+
+
+async def _openapi(request: Request) -> Response:
+    return json_response(openapi.document(request.app.state.service.public_url))
+
+
+_OPEN_ROUTES = {
+    "/healthz": _alive,
+    "/readyz": _ready,
+    "/metrics": _metrics,
+    JWKS_PATH: _jwks,
+    "/openapi.json": _openapi,
+}
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    service: Service = app.state.service
+    sweeper = asyncio.create_task(_sweep(service.store))
+    yield
+    sweeper.cancel()
+    await service.http.aclose()
+    service.store.close()
+
+
+async def _sweep(store: Store) -> None:
+    """Forget expired client tokens and app sessions."""
+    while True:
+        try:
+            await store.run(lambda connection: app_state.sweep(connection, datetime.now(UTC)))
+            swept = SWEEP_BATCH
+            while swept == SWEEP_BATCH:
+                swept = await store.run(
+                    lambda connection: sweep_tokens(connection, datetime.now(UTC) - _SWEEP_MARGIN)
+                )
+        except StoreDown as error:
+            logs.log("sweep-failed", logging.ERROR, reason=str(error))
+        await asyncio.sleep(_SWEEP_SECONDS)

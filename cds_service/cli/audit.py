@@ -1,0 +1,147 @@
+"""`onco-cds audit`: who was shown what, what they did, and pruning that record."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cds_service.cli.options import Config, EhrId
+from cds_service.errors import UserError
+
+if TYPE_CHECKING:
+    from cds_service.settings import Settings
+    from cds_service.store.database import Store
+
+command = typer.Typer(help="Read and prune the record of cards and feedback.", no_args_is_help=True)
+
+AsJson = Annotated[bool, typer.Option("--json", help="One JSON object a line.")]
+
+
+def _open(config: Path | None) -> tuple["Settings", "Store"]:
+    from cds_service.settings import load_settings
+    from cds_service.store.database import SQLITE_FILE, Store
+
+    settings = load_settings(config)
+    if not settings.database_url:
+        if not settings.state_dir:
+            raise UserError("no store is configured: give --config the service's settings file")
+        # Opening would make an empty store, and "no cards" would be a wrong answer to an auditor.
+        if not (settings.state_dir / SQLITE_FILE).exists():
+            raise UserError(
+                f"there is no store in {settings.state_dir}: has the service run with these settings?"
+            )
+    return settings, Store(settings)
+
+
+def _ehr_id(settings: "Settings", ehr: str | None) -> str:
+    chosen = settings.find_ehr(ehr)
+    if chosen is None:
+        raise UserError("no EHR is configured: give --config the service's settings file")
+    return chosen.id
+
+
+def _print_json(lines: list[Any]) -> None:
+    import msgspec
+
+    for line in lines:
+        print(msgspec.json.encode(line).decode())
+
+
+def _say(line: str) -> None:
+    """Comments and chart text could otherwise move the cursor, or forge a line."""
+    print("".join(letter if letter.isprintable() else " " for letter in line))
+
+
+@command.command()
+def history(
+    patient: Annotated[str, typer.Argument(help="The patient's FHIR id.")],
+    config: Config = None,
+    ehr: EhrId = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a patient's cards, with their inputs and answers."""
+    from cds_service.store import audit
+
+    settings, store = _open(config)
+    with store, store.reading() as connection:
+        cards = audit.history(connection, _ehr_id(settings, ehr), patient.removeprefix("Patient/"))
+    if as_json:
+        return _print_json(cards)
+    if not cards:
+        print("No card is on record for this patient.")
+    for card in cards:
+        fate = "silent, for" if card["silent"] else "shown to"
+        when = card["created_at"].astimezone(settings.zone)
+        _say(f"{when:%Y-%m-%d %H:%M %Z}  {fate} {card['user_id']} on {card['hook']}")
+        _say(f"  {card['card']['summary']}")
+        _say(f"  {card['model']} {card['model_version']}: {card['recommendation']}")
+        for name, given in card["assessment"]["inputs"].items():
+            value = given["state"] if given.get("value") is None else given["value"]
+            source = ", ".join(filter(None, (given.get("date"), given.get("source"))))
+            _say(f"    {name}: {value}" + (f" ({source})" if source else ""))
+        for answer in card["answers"]:
+            said = "; ".join(filter(None, (*answer["suggestions"], answer["reason"], answer["comment"])))
+            _say(
+                f"  {answer['outcome']} at {answer['occurred_at']:%Y-%m-%d %H:%M} UTC"
+                + (f": {said}" if said else "")
+            )
+        print()
+    return None
+
+
+@command.command()
+def rates(
+    config: Config = None,
+    ehr: EhrId = None,
+    days: Annotated[
+        int | None, typer.Option(min=1, max=36500, help="Only cards of the last so many days.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Report acceptance and override rates for each pathway."""
+    from cds_service.store import audit
+
+    settings, store = _open(config)
+    with store, store.reading() as connection:
+        since = datetime.now(UTC) - timedelta(days=days) if days else None
+        lines = audit.rates(connection, _ehr_id(settings, ehr), since)
+    if as_json:
+        return _print_json(lines)
+    if not lines:
+        print("No card is on record.")
+    for line in lines:
+        print(f"{line.model}: {line.recommendation}")
+        print(f"  patients {line.patients}, cards shown {line.shown}, cards in silent mode {line.silent}")
+        if line.shown:
+            unanswered = line.shown - line.accepted - line.overridden
+            counts = {"accepted": line.accepted, "overridden": line.overridden, "unanswered": unanswered}
+            print(
+                "  "
+                + ", ".join(f"{name} {count} ({count / line.shown:.0%})" for name, count in counts.items())
+            )
+        for reason, count in sorted(line.reasons.items(), key=lambda item: (-item[1], item[0])):
+            _say(f"    override reason {reason}: {count}")
+    return None
+
+
+@command.command()
+def purge(
+    older_than: Annotated[
+        int, typer.Option(metavar="DAYS", min=1, max=36500, help="Delete cards over this age.")
+    ],
+    config: Config = None,
+    ehr: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this EHR's. The default is all.")
+    ] = None,
+) -> None:
+    """Delete old cards and their answers, in small batches, while the service runs."""
+    from cds_service.store import app_state, audit
+
+    settings, store = _open(config)
+    now = datetime.now(UTC)
+    with store:
+        deleted = audit.purge(store, ehr and _ehr_id(settings, ehr), now - timedelta(days=older_than), now)
+        with store.writing() as connection:
+            app_state.sweep(connection, now)
+    print(f"Cards deleted: {deleted}")

@@ -1,0 +1,44 @@
+"""`onco-cds prefetch-sheet`: what an analyst enters by hand in an EHR that does not read discovery."""
+
+from cds_service.cli.options import Config, EhrId
+
+
+def command(config: Config = None, ehr: EhrId = None) -> None:
+    """Print the endpoints, prefetch, override reasons and orders to enter in Epic."""
+    from cards import SERVICES
+    from cards.card import ORDERS, OVERRIDE_REASONS
+    from cds_service.hooks.feedback import override_days
+    from cds_service.hooks.request import HOOKS
+    from cds_service.hooks.routes import check_names
+    from cds_service.settings import load_settings
+    from cds_service.site import load_site
+    from fhir_mappings.needs import TYPES, searches
+
+    settings = load_settings(config)
+    check_names(settings)
+    chosen = settings.find_ehr(ehr)
+    codes = load_site(settings, chosen).codes
+    url = settings.public_url or "PUBLIC_URL"
+    days = override_days(settings)
+    own = chosen.order_codes if chosen else {}
+
+    print(
+        "ENDPOINTS\nRegister either oncology or some of the others. The JWT's aud is the same address."
+    )
+    for name in SERVICES:
+        print(f"  {url}/cds-services/{name}")
+    print(f"Hooks: {', '.join(HOOKS)}\nFeedback: the endpoint, followed by /feedback")
+    print(f"SMART launch: {url}/smart/launch\nSMART redirect: {url}/smart/callback")
+    print(f"\nREAD ACCESS\n  {', '.join(TYPES)}, and unsigned orders")
+    print(
+        "\nPREFETCH\nEnter each key exactly. Print this again after an upgrade or a change to the code map."
+    )
+    for search in searches(codes):
+        print(f"\n  Key:   {search.key}\n  Query: {search.template}")
+    print("\nOVERRIDE REASONS")
+    for code, (display, about_patient) in OVERRIDE_REASONS.items():
+        whom = "everyone" if about_patient else "that user"
+        print(f"  {code}: {display} (hides the card from {whom} for {days[code]} days)")
+    print("\nORDERS\nEpic places only orders from its own catalogue. Give each a code in [ehr.order_codes].")
+    for key in ORDERS:
+        print(f"  {key}: {f'{own[key].system}|{own[key].code}' if key in own else 'no site code'}")

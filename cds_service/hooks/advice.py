@@ -1,0 +1,158 @@
+"""From a hook call to the cards that answer it, each on record before it is returned."""
+
+import asyncio
+import uuid
+from typing import Any
+
+import msgspec
+from starlette.exceptions import HTTPException
+
+from cards import SERVICES, assess
+from cards.assessment import Assessment
+from cards.card import Card, cards_for
+from cds_service import metrics
+from cds_service.addresses import is_loopback, same_base
+from cds_service.fhir_client import FhirClient
+from cds_service.fhir_records import read_record
+from cds_service.hooks.request import Call
+from cds_service.service import Service
+from cds_service.settings import EhrSettings
+from cds_service.smart.context import app_context
+from cds_service.store.answers import record_cards
+from fhir_mappings.chart import NoPatient
+from fhir_mappings.needs import TYPES
+from fhir_mappings.record import Record
+
+_CLINICIANS = ("Practitioner/", "PractitionerRole/")
+_FETCHING_SHARE = 0.9  # of a hook's time. The rest is for scoring and recording
+_MANY_RESOURCES = 5000
+
+
+class Adviser:
+    """Answers one EHR's calls."""
+
+    def __init__(self, service: Service, ehr: EhrSettings, *, dev: bool) -> None:
+        self.service = service
+        self.ehr = ehr
+        self.site = service.sites[ehr.id]
+        self._dev = dev
+        self._silent = {model for name in ehr.silent for model in SERVICES.get(name, (name,))}
+        self._order_codes = {key: (order.system, order.code) for key, order in ehr.order_codes.items()}
+
+    async def advise(self, call: Call, service_id: str, started: float, notes: dict[str, Any]) -> list[bytes]:
+        """The cards to return, as JSON. `notes` go to the log."""
+        if not call.user.startswith(_CLINICIANS) or (
+            call.hook != "patient-view" and not call.drafts.resources
+        ):
+            return []
+        fetched = await read_record(
+            self._client(call, started, notes),
+            call.patient,
+            self.site.codes,
+            call.prefetched,
+            drafts=call.drafts,
+            selected=call.selected,
+            base=call.fhir_server.rstrip("/") if self._dev and call.fhir_server else self.ehr.fhir_base,
+        )
+        record = fetched.record
+        self._note_gaps(record, notes)
+        if fetched.failures:
+            notes["fhir"] = sorted({str(failure) for failure in fetched.failures})
+        models = SERVICES[service_id]
+        try:
+            if len(record.resources) + len(record.drafts) > _MANY_RESOURCES:
+                assessments, cards = await asyncio.to_thread(self._assess, record, models, call.hook)
+            else:
+                assessments, cards = self._assess(record, models, call.hook)
+        except NoPatient:
+            if self._silent.issuperset(models):
+                return []
+            raise HTTPException(
+                412, "The Patient in context.patientId was neither prefetched nor readable."
+            ) from None
+        except RecursionError:
+            raise HTTPException(400, "A resource is nested too deeply.") from None
+
+        shown = await self._record(call, service_id, record, cards) if cards else []
+        notes["cards"] = len(shown)
+        if all(card.assessment.model in self._silent for card in cards):
+            unread = {kind for one in assessments if one.model not in self._silent for kind in one.unread}
+            if unread:
+                raise HTTPException(
+                    412, f"No advice is possible without all of: {', '.join(sorted(unread))}."
+                )
+        return shown
+
+    def _client(self, call: Call, started: float, notes: dict[str, Any]) -> FhirClient | None:
+        """Only for this EHR's own server: its token and its patients' ids go nowhere else."""
+        if self.ehr.prefetch_only or not call.fhir_server:
+            return None
+        if not (
+            is_loopback(call.fhir_server) if self._dev else same_base(call.fhir_server, self.ehr.fhir_base)
+        ):
+            notes["fhir"] = [f"not called: fhirServer is not {'localhost' if self._dev else 'the fhir_base'}"]
+            return None
+        limits = self.service.settings.limits
+        base = call.fhir_server if self._dev else self.ehr.fhir_base
+        deadline = started + limits.hook_seconds * _FETCHING_SHARE
+        return FhirClient(self.service.http, base, call.token, limits, deadline=deadline)
+
+    def _note_gaps(self, record: Record, notes: dict[str, Any]) -> None:
+        if incomplete := [kind for kind in TYPES if kind not in record.complete]:
+            notes["incomplete"] = incomplete
+            for kind in incomplete:
+                metrics.INCOMPLETE.labels(self.ehr.id, kind).inc()
+        if record.broken:
+            notes["malformed_resources"] = len(record.broken)
+
+    def _assess(
+        self, record: Record, models: tuple[str, ...], hook: str
+    ) -> tuple[list[Assessment], list[Card]]:
+        chart = self.site.chart(record, self.service.today(self.ehr))
+        assessments = assess(chart, self.site.options, models)
+        return assessments, cards_for(chart, assessments, hook, self._order_codes)
+
+    async def _record(self, call: Call, service_id: str, record: Record, cards: list[Card]) -> list[bytes]:
+        shared = {
+            "created_at": self.service.now(),
+            "ehr": self.ehr.id,
+            "patient": call.patient,
+            "user_id": call.user,
+            "service": service_id,
+            "hook": call.hook,
+            "hook_instance": call.instance,
+        }
+        rows = [self._row(card, record) for card in cards]
+        recorded = await self.service.store.run(lambda connection: record_cards(connection, shared, rows))
+        shown = []
+        for row in rows:
+            fate = "answered" if row["uuid"] not in recorded else "silent" if row["silent"] else "shown"
+            metrics.CARDS.labels(self.ehr.id, row["model"], row["recommendation"], fate).inc()
+            if fate == "shown":
+                shown.append(row["body"].encode())
+        return shown
+
+    def _row(self, card: Card, record: Record) -> dict[str, Any]:
+        assessment = card.assessment
+        body = {"uuid": str(uuid.uuid4()), **card.body}
+        if "suggestions" in body:
+            body["suggestions"] = [{"uuid": str(uuid.uuid4()), **one} for one in body["suggestions"]]
+        if self.ehr.smart:
+            link = {
+                "label": "Explain this, and try what-ifs",
+                "url": f"{self.service.public_url}/smart/launch",
+                "type": "smart",
+                "appContext": app_context(assessment, record),
+            }
+            body["links"] = [link, *body.get("links", ())]
+        return {
+            "uuid": body["uuid"],
+            "model": assessment.model,
+            "model_version": assessment.model_version,
+            "recommendation": assessment.recommendation,
+            "assessment_key": assessment.key.replace("\0", ""),  # PostgreSQL's text cannot hold a NUL
+            "fingerprint": card.fingerprint,
+            "assessment": msgspec.json.encode(assessment).decode(),
+            "body": msgspec.json.encode(body).decode(),
+            "silent": assessment.model in self._silent,
+        }

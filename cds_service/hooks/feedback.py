@@ -1,0 +1,105 @@
+"""What a clinician did with a card, and how long it then stays away."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.exceptions import HTTPException
+
+from cards.card import OVERRIDE_REASONS
+from cds_service import metrics
+from cds_service.hooks.request import decode_body
+from cds_service.service import Service
+from cds_service.settings import EhrSettings, Settings
+from cds_service.store.answers import Answer, record_answer
+
+OTHER = "other"  # the key in [override_days] for no reason, or one that is not ours
+# Long enough for the order to reach the chart. From then on, the chart decides.
+_ACCEPTED = timedelta(days=1)
+_ABOUT_PATIENT_DAYS = 180
+_ABOUT_USER_DAYS = 30
+_OTHER_DAYS = 7
+_SLICE = 50  # answers in one transaction, which hook calls have to wait for
+
+
+class ReasonCoding(Struct):
+    code: str | None = None
+
+
+class OverrideReason(Struct, rename="camel"):
+    reason: ReasonCoding | None = None
+    user_comment: str | None = None
+
+
+class AcceptedSuggestion(Struct):
+    id: str
+
+
+class Feedback(Struct, rename="camel"):
+    card: str
+    outcome: Literal["accepted", "overridden"]
+    outcome_timestamp: datetime
+    accepted_suggestions: list[AcceptedSuggestion] | None = None
+    override_reason: OverrideReason | None = None
+    override_reasons: OverrideReason | list[OverrideReason] | None = None  # Epic's spelling
+
+
+class FeedbackRequest(Struct):
+    feedback: Annotated[list[Feedback], Meta(max_length=1000)]
+
+
+_decoder = msgspec.json.Decoder(FeedbackRequest)
+
+
+def override_days(settings: Settings) -> dict[str, int]:
+    defaults = {
+        code: _ABOUT_PATIENT_DAYS if about_patient else _ABOUT_USER_DAYS
+        for code, (_, about_patient) in OVERRIDE_REASONS.items()
+    }
+    return {OTHER: _OTHER_DAYS} | defaults | settings.override_days
+
+
+async def take_feedback(service: Service, ehr: EhrSettings, body: bytes) -> int:
+    """Record it, and say how many items were new answers to this EHR's cards."""
+    days = override_days(service.settings)
+    items = decode_body(_decoder, body).feedback
+    answers = [_answer(item, number, days) for number, item in enumerate(items)]
+    recorded = 0
+    for start in range(0, len(answers), _SLICE):
+        recorded += await _record(service, ehr, answers[start : start + _SLICE])
+    return recorded
+
+
+async def _record(service: Service, ehr: EhrSettings, answers: list[Answer]) -> int:
+    now = service.now()
+    models = await service.store.run(
+        lambda store: [record_answer(store, ehr.id, one, now) for one in answers]
+    )
+    for answer, model in zip(answers, models, strict=True):
+        if model:
+            metrics.FEEDBACK.labels(ehr.id, model, answer.outcome).inc()
+    return len(models) - models.count(None)
+
+
+def _answer(item: Feedback, number: int, days: dict[str, int]) -> Answer:
+    when = item.outcome_timestamp
+    try:
+        when = when.replace(tzinfo=when.tzinfo or UTC).astimezone(UTC)
+    except OverflowError:
+        raise HTTPException(400, f"feedback[{number}].outcomeTimestamp is out of range.") from None
+    card = _storable(item.card.lower()) or ""
+    if item.outcome == "accepted":
+        taken = [suggestion.id.lower() for suggestion in item.accepted_suggestions or ()]
+        return Answer(card, item.outcome, when, taken, None, None, _ACCEPTED, for_everyone=True)
+    given = item.override_reason or item.override_reasons or OverrideReason()
+    if isinstance(given, list):
+        given = given[0]
+    reason = _storable(given.reason.code) if given.reason else None
+    about_patient = reason in OVERRIDE_REASONS and OVERRIDE_REASONS[reason][1]
+    quiet = timedelta(days=days.get(reason or OTHER, days[OTHER]))
+    return Answer(card, item.outcome, when, (), reason, _storable(given.user_comment), quiet, about_patient)
+
+
+def _storable(text: str | None) -> str | None:
+    return text.replace("\0", "") if text else None  # PostgreSQL's text cannot hold a NUL

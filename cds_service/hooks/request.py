@@ -1,0 +1,169 @@
+"""Reading a hook call. A fault is a 400 or 413 that names the field."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Generic, Literal, TypeVar, get_args
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+from starlette.exceptions import HTTPException
+
+from cds_service.fhir_client import decode_bundle
+from cds_service.settings import Limits
+from fhir_mappings.decode import NotFhir, Page, Payload, decode_page, page_of
+from fhir_mappings.needs import Search
+from fhir_mappings.resources import Bundle, OperationOutcome
+
+T = TypeVar("T")
+Hook = Literal["patient-view", "order-select", "order-sign"]
+HOOKS: tuple[str, ...] = get_args(Hook)
+
+# Wider than FHIR's ids, since Epic's run to 194 characters, but with nothing that could alter a search.
+_ID = r"(?!\.+$)[\w.:~-]{1,256}"
+_PATIENT = re.compile(_ID)
+_USER = re.compile(rf"(?:https?://\S{{1,500}}/)?([A-Z][A-Za-z]{{1,40}}/{_ID})")
+_BYTES_PER_VALUE = 16  # FHIR averages about twice this. Far smaller values cost many times their size to read
+
+
+class Context(Struct, rename="camel"):
+    user_id: Annotated[str, Meta(examples=["Practitioner/123"])]
+    patient_id: Annotated[str, Meta(examples=["p1"])]
+    selections: list[str] | None = None
+    draft_orders: Raw = Raw()
+
+
+class FhirAuthorization(Struct):
+    access_token: str
+
+
+class HookRequest(Struct, Generic[T], rename="camel"):
+    hook: Hook
+    hook_instance: Annotated[str, Meta(min_length=1, max_length=256)]
+    context: Context
+    fhir_server: str | None = None
+    fhir_authorization: FhirAuthorization | None = None
+    prefetch: dict[str, T] | None = None
+
+
+class _Outline(Struct, rename="camel"):
+    resource_type: str
+    entry: Raw = Raw()
+
+
+@dataclass(slots=True, repr=False)
+class Call:
+    hook: str
+    instance: str
+    user: str
+    patient: str
+    fhir_server: str | None
+    token: str | None
+    prefetched: dict[str, Page]
+    drafts: Page
+    selected: frozenset[str] | None
+
+
+_typed = msgspec.json.Decoder(HookRequest[Payload | None])
+_untyped = msgspec.json.Decoder(HookRequest[Raw])
+_NULL = Raw(b"null")
+
+
+def decode_body(decoder: msgspec.json.Decoder[T], body: bytes | Raw, field: str = "The body") -> T:
+    try:
+        return decoder.decode(body)
+    except msgspec.ValidationError as error:
+        raise HTTPException(400, f"{field} is not as CDS Hooks specifies: {str(error)[:300]}") from None
+    except msgspec.DecodeError as error:
+        raise HTTPException(400, f"{field} is not JSON: {error}") from None
+    except UnicodeDecodeError:
+        raise HTTPException(400, f"{field} is not UTF-8.") from None
+    except RecursionError:
+        raise HTTPException(400, f"{field} is nested too deeply.") from None
+
+
+def read_call(body: bytes, searches: Iterable[Search], limits: Limits) -> Call:
+    most_values = (limits.body_mb << 20) // _BYTES_PER_VALUE
+    if len(body) > most_values and body.count(b",") + body.count(b"{") // 2 > most_values:
+        raise HTTPException(413, f"The body has over {most_values:,} JSON values.")
+    request: HookRequest[Payload | None] | HookRequest[Raw]
+    try:
+        # Nearly every call is read whole in this one pass.
+        request = _typed.decode(body)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        request = decode_body(_untyped, body)
+    context = request.context
+    user = _check(request)
+
+    offered = request.prefetch or {}
+    wanted = [(search, offered[search.key]) for search in searches if search.key in offered]
+    entries = sum(_count(value, f"prefetch.{search.key}") for search, value in wanted)
+    ordering = request.hook != "patient-view"
+    if entries + (_count(context.draft_orders, "context.draftOrders") if ordering else 0) > limits.entries:
+        raise HTTPException(413, f"The request has over {limits.entries:,} Bundle entries.")
+    pages = {search.key: page for search, value in wanted if (page := _page(value, search)) is not None}
+    try:
+        drafts = decode_bundle(context.draft_orders) if ordering else Page()
+    except NotFhir as error:
+        raise HTTPException(400, f"context.draftOrders: {error}") from None
+    return Call(
+        request.hook,
+        request.hook_instance,
+        user,
+        context.patient_id,
+        request.fhir_server,
+        request.fhir_authorization.access_token if request.fhir_authorization else None,
+        pages,
+        drafts,
+        frozenset(context.selections or ()) if request.hook == "order-select" else None,
+    )
+
+
+def _check(request: HookRequest[Payload | None] | HookRequest[Raw]) -> str:
+    """Give the user as `Type/id`."""
+    context = request.context
+    user = _USER.fullmatch(context.user_id)
+    if not user:
+        raise HTTPException(400, "context.userId must be Type/id, such as Practitioner/123.")
+    if not _PATIENT.fullmatch(context.patient_id):
+        raise HTTPException(400, "context.patientId must be a bare FHIR id.")
+    if not request.hook_instance.isprintable():
+        raise HTTPException(400, "hookInstance must be a UUID.")
+    if request.fhir_authorization and not request.fhir_server:
+        raise HTTPException(400, "fhirServer is required when fhirAuthorization is sent.")
+    if request.hook != "patient-view" and (not context.draft_orders or context.draft_orders == _NULL):
+        raise HTTPException(
+            400,
+            f"context.draftOrders is required for {request.hook}. "
+            "Epic withholds it from a client that lacks the unsigned-order scopes.",
+        )
+    if request.hook == "order-select" and context.selections is None:
+        raise HTTPException(400, "context.selections is required for order-select.")
+    return user[1]
+
+
+_outline = msgspec.json.Decoder(_Outline)
+_entries = msgspec.json.Decoder(list[Raw] | None)
+
+
+def _count(value: Payload | Raw | None, field: str) -> int:
+    """Counted before they are read one by one, which is the slow way."""
+    if isinstance(value, Raw) and value != _NULL:
+        entry = decode_body(_outline, value, field).entry
+        return len(decode_body(_entries, entry, f"{field}.entry") or ()) if entry else 0
+    return len(value.entry) if isinstance(value, Bundle) else 0
+
+
+def _page(value: Payload | Raw | None, search: Search) -> Page | None:
+    """None if it cannot be this search's result, so that it counts as not prefetched."""
+    if value is None or value == _NULL:
+        return Page()
+    kind = _outline.decode(value).resource_type if isinstance(value, Raw) else type(value).__name__
+    if kind == OperationOutcome.__name__:
+        return Page(withheld=True)  # the client tried and failed, and says so to spare us a retry
+    if kind != Bundle.__name__ and (kind != search.type or "?" in search.template):
+        return None
+    try:
+        return decode_page(value) if isinstance(value, Raw) else page_of(value)
+    except NotFhir as error:
+        raise HTTPException(400, f"prefetch.{search.key}: {error}") from None

@@ -1,0 +1,87 @@
+"""Cards that were issued, what clinicians answered, and which advice therefore stays away."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
+
+from cds_service.store.schema import upsert
+from cds_service.store.tables import cards, feedback
+
+_ADD_CARD = insert(cards)
+_QUIET = select(feedback.c.assessment_key, feedback.c.fingerprint).where(
+    feedback.c.ehr == bindparam("ehr"),
+    feedback.c.patient == bindparam("patient"),
+    feedback.c.quiet_until > bindparam("created_at"),
+    or_(feedback.c.quiet_for.is_(None), feedback.c.quiet_for == bindparam("user_id")),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    card: str
+    outcome: str
+    occurred_at: datetime
+    suggestions: Sequence[str]
+    reason: str | None
+    comment: str | None
+    quiet: timedelta
+    for_everyone: bool
+
+
+def record_cards(connection: Connection, call: dict[str, Any], issued: Sequence[dict[str, Any]]) -> set[str]:
+    """Record the cards that have no standing answer, and give their uuids.
+
+    `call` has the columns that one hook call's cards share, and each of `issued` has the rest.
+    """
+    quiet = {(key, fingerprint) for key, fingerprint in connection.execute(_QUIET, call)}
+    rows = [call | card for card in issued if (card["assessment_key"], card["fingerprint"]) not in quiet]
+    if rows:
+        connection.execute(_ADD_CARD, rows)
+    return {row["uuid"] for row in rows}
+
+
+def record_answer(connection: Connection, ehr: str, answer: Answer, now: datetime) -> str | None:
+    """Give the card's model. None for a repeat, or a card that this EHR was never sent."""
+    sent = select(cards).where(cards.c.uuid == answer.card, cards.c.ehr == ehr, cards.c.silent.is_(False))
+    card = connection.execute(sent).first()
+    if card is None:
+        return None
+    # Whatever the EHR's clock says, the answer came between the card and now.
+    answered_at = min(max(answer.occurred_at, card.created_at), now)
+    row = {
+        "card": card.uuid,
+        "outcome": answer.outcome,
+        "occurred_at": answer.occurred_at,
+        "suggestions": ",".join(
+            sorted({one for one in answer.suggestions if f'"uuid":"{one}"' in card.body})
+        ),
+        "received_at": now,
+        "reason": answer.reason,
+        "comment": answer.comment,
+        "ehr": ehr,
+        "patient": card.patient,
+        "assessment_key": card.assessment_key,
+        "fingerprint": card.fingerprint,
+        "quiet_for": None if answer.for_everyone else card.user_id,
+        "quiet_until": answered_at + answer.quiet,
+    }
+    add = upsert(connection, feedback).on_conflict_do_nothing().returning(feedback.c.card)
+    if connection.execute(add, row).first() is None:
+        return None
+    # A change of mind ends the earlier answer, in whichever order the two arrive.
+    this_card = feedback.c.card == card.uuid
+    latest = connection.scalar(select(func.max(feedback.c.occurred_at)).where(this_card))
+    earlier = update(feedback).where(this_card, feedback.c.occurred_at < latest)
+    connection.execute(earlier.values(quiet_until=card.created_at))
+    return str(card.model)
+
+
+def answered(connection: Connection, ehr: str, now: datetime) -> set[tuple[str, str, str]]:
+    """The patient, assessment key and fingerprint of all advice that stays away for everyone."""
+    standing = select(feedback.c.patient, feedback.c.assessment_key, feedback.c.fingerprint).where(
+        feedback.c.ehr == ehr, feedback.c.quiet_until > now, feedback.c.quiet_for.is_(None)
+    )
+    return {(patient, key, fingerprint) for patient, key, fingerprint in connection.execute(standing)}

@@ -1,0 +1,55 @@
+"""The hook service's tables."""
+
+from sqlalchemy import Boolean, Column, ForeignKey, Index, Table, Text
+
+from cds_service.store.schema import Moment, metadata
+
+cards = Table(
+    "cards",
+    metadata,
+    Column("uuid", Text, primary_key=True),
+    Column("created_at", Moment, nullable=False, index=True),
+    Column("ehr", Text, nullable=False),
+    Column("patient", Text, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("service", Text, nullable=False),
+    Column("hook", Text, nullable=False),
+    Column("hook_instance", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("model_version", Text, nullable=False),
+    Column("recommendation", Text, nullable=False),
+    Column("assessment_key", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("assessment", Text, nullable=False),  # JSON: the risk, and each input with its date and source
+    Column("body", Text, nullable=False),  # JSON: the card, exactly as it was sent
+    Column("silent", Boolean, nullable=False),
+    Index(None, "ehr", "patient"),
+)
+
+feedback = Table(
+    "feedback",
+    metadata,
+    # Clients may send an item twice. The key makes the second a no-op.
+    Column("card", Text, ForeignKey("cards.uuid", ondelete="CASCADE"), primary_key=True),
+    Column("outcome", Text, primary_key=True),
+    Column("occurred_at", Moment, primary_key=True),
+    Column("suggestions", Text, primary_key=True),  # the accepted uuids, comma-separated
+    Column("received_at", Moment, nullable=False),
+    Column("reason", Text),
+    Column("comment", Text),
+    # Copied from the card, so that a hook call finds a patient's answers without reading every card.
+    Column("ehr", Text, nullable=False),
+    Column("patient", Text, nullable=False),
+    Column("assessment_key", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("quiet_for", Text),  # one user, or null for everyone
+    Column("quiet_until", Moment, nullable=False),
+    Index(None, "ehr", "patient"),
+)
+
+used_tokens = Table(
+    "used_tokens",
+    metadata,
+    Column("digest", Text, primary_key=True),  # of the issuer and jti
+    Column("expires_at", Moment, nullable=False, index=True),
+)
