@@ -22,6 +22,7 @@ class Input(Struct, frozen=True, gc=False):
     low: float | None = None  # bounds, when the chart gives a band or a comparator in place of a value
     high: float | None = None
     note: str | None = None  # why it is unknown, or how it was read. May quote the chart
+    unread: tuple[str, ...] = ()  # the resource types that might hold it, and could not be read
 
 
 class Assessment(Struct, kw_only=True):

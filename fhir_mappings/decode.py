@@ -1,5 +1,6 @@
 """JSON to resources. One bad resource is set aside as `Broken`; it never takes its neighbours with it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, get_args
@@ -7,7 +8,7 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Raw
 
-from fhir_mappings.resources import Bundle, Element, Link, OperationOutcome, Reference, Resource
+from fhir_mappings.resources import Bundle, Element, Issue, Link, OperationOutcome, Reference, Resource
 
 RESOURCE_TYPES: frozenset[str] = frozenset(kind.__name__ for kind in get_args(Resource))
 
@@ -17,6 +18,8 @@ Payload = Resource | Bundle | OperationOutcome
 _EPIC_NO_RESULTS = "4101"
 _EPIC_WITHHELD = {"4119", "59204"}
 _WITHHELD = {"suppressed", "incomplete", "too-costly", "forbidden"}
+_TYPE = re.compile(rb'"resourceType"\s*:\s*"([A-Za-z]+)"')
+_SUBJECT = re.compile(rb'"subject"\s*:\s*\{\s*"reference"\s*:\s*"([A-Za-z0-9/:._-]+)"')
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -134,14 +137,21 @@ def _read_paging(page: Page, total: int | None, links: Iterable[Link]) -> None:
     page.next_url = next((link.url for link in links if link.relation == "next" and link.url), page.next_url)
 
 
+def says_withheld(issue: Issue) -> bool:
+    """Whatever its severity, does this issue say that data was left out?"""
+    return issue.code in _WITHHELD or not _EPIC_WITHHELD.isdisjoint(_vendor_codes(issue))
+
+
+def _vendor_codes(issue: Issue) -> set[str]:
+    return {coding.code for coding in issue.details.coding} if issue.details else set()
+
+
 def _withholds(outcome: OperationOutcome) -> bool:
-    for issue in outcome.issue:
-        codes = {coding.code for coding in issue.details.coding} if issue.details else set()
-        if codes & _EPIC_WITHHELD or issue.code in _WITHHELD:
-            return True
-        if issue.severity != "information" and _EPIC_NO_RESULTS not in codes:
-            return True
-    return False
+    return any(
+        says_withheld(issue)
+        or (issue.severity != "information" and _EPIC_NO_RESULTS not in _vendor_codes(issue))
+        for issue in outcome.issue
+    )
 
 
 def _add_raw(page: Page, data: bytes | Raw, full_url: str = "") -> None:
@@ -199,5 +209,9 @@ def _broken(kind: str | None, data: bytes | Raw, message: str) -> Broken:
         elif "subject" in parts:
             subject = msgspec.json.decode(parts["subject"], type=Reference)
     except _UNREADABLE:
-        pass
+        # A line that was cut short still says whose it is, unless two lines ran together.
+        text = bytes(data)
+        kinds, subjects = _TYPE.findall(text), _SUBJECT.findall(text)
+        if len(kinds) == 1 and text.count(b'"subject"') == len(subjects) == 1:
+            kind, subject = kinds[0].decode(), Reference(reference=subjects[0].decode())
     return Broken(kind, identity, subject, message)

@@ -32,7 +32,7 @@ def need():
         for name in names:
             if path := shutil.which(name):
                 return path
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+        return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
 
     return find
 

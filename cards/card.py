@@ -1,0 +1,169 @@
+"""Assessments as CDS Hooks cards: the action and risk first, then what a reader needs to trust them."""
+
+import re
+from dataclasses import dataclass
+from types import MappingProxyType
+
+from cards.assessment import Assessment, Input
+from cards.catalogue import INPUTS, MODELS
+from cards.endocrine_causes import QUITE_A_BIT
+from cards.orders import ORDERS
+from cards.resources import OrderCodes, digest, service_request
+from cards.wording import comparison, evidence_text, in_sentence, source_text, value_text
+from fhir_mappings.chart import Chart
+from fhir_mappings.facts import MOODS, SYMPTOMS, WARNING_SIGNS
+from fhir_mappings.outgoing import Json, without_blanks
+
+__all__ = ["ORDERS", "OVERRIDE_REASONS", "Card", "cards_for", "fingerprint"]
+
+MAX_SUMMARY = 139
+OVERRIDE_SYSTEM = "urn:onco-cds:override-reason"
+# Code: its display, and whether it is about the patient (so holds for every user) or about this user.
+OVERRIDE_REASONS = {
+    "already-done": ("Already discussed or arranged", True),
+    "patient-declined": ("Patient declined", True),
+    "not-appropriate": ("Not appropriate for this patient", True),
+    "wrong-data": ("The chart data is wrong", True),
+    "not-my-role": ("Not my role in this patient's care", False),
+    "later": ("Remind me later", False),
+}
+
+_URGENCY = {"same-day": 0, "soon": 1, "routine": 2, None: 3}
+_DRIFTING = frozenset({"age_years", "weight_kg", "height_cm", "bmi", "last_fill_days"})
+_ANSWERS = frozenset({*SYMPTOMS, *MOODS, *WARNING_SIGNS})
+# What Markdown or an autolinker would act on, in the middle of a line.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#~&!@$]|:(?=/)|(?<=www)\.", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    assessment: Assessment
+    fingerprint: str
+    body: Json  # without uuids and links, which the service adds
+
+
+def cards_for(
+    chart: Chart, assessments: list[Assessment], hook: str, order_codes: OrderCodes = MappingProxyType({})
+) -> list[Card]:
+    """Most urgent first. An order hook speaks only about what a drafted order bears on."""
+    due = [
+        each
+        for each in assessments
+        if each.actionable
+        and not each.recommendation.startswith("ask-")
+        and (each.drafted or hook == "patient-view")
+    ]
+    due.sort(key=lambda each: _URGENCY[each.urgency])
+    return [Card(each, fingerprint(each), _body(chart, each, order_codes)) for each in due]
+
+
+def fingerprint(assessment: Assessment) -> str:
+    """Changes with the advice or its inputs, but not with a birthday, a kilogram or the signing of a draft."""
+    inputs = [
+        (name, given.value, given.low, given.high)
+        for name, given in assessment.inputs.items()
+        if name not in _DRIFTING and (given.value is not None or given.low is not None)
+    ]
+    band = None if assessment.risk_high is None else int(assessment.risk_high * 10)
+    return digest(
+        assessment.key, assessment.recommendation, assessment.urgency, assessment.episode, inputs, band
+    )
+
+
+def _body(chart: Chart, assessment: Assessment, order_codes: OrderCodes) -> Json:
+    model, summary = MODELS[assessment.model], assessment.summary
+    suggestions = [_suggestion(chart, assessment, key, order_codes) for key in assessment.orders]
+    # Epic remembers overrides by topic, and wants it alphanumeric.
+    topic = f"{assessment.model}-{assessment.recommendation}-{assessment.side or ''}".title().replace("-", "")
+    return without_blanks(
+        {
+            "summary": summary
+            if len(summary) <= MAX_SUMMARY
+            else summary[:MAX_SUMMARY].rpartition(" ")[0] + "…",
+            "indicator": "info" if assessment.urgency == "routine" else "warning",
+            "detail": _detail(assessment),
+            "source": without_blanks(
+                {
+                    "label": f"onco-cds: {model.title}",
+                    "url": model.url,
+                    "topic": {"system": "urn:onco-cds:topic", "code": topic, "display": model.title},
+                }
+            ),
+            "suggestions": suggestions,
+            "selectionBehavior": "any" if suggestions else None,  # the only one that Epic takes
+            "overrideReasons": [
+                {"system": OVERRIDE_SYSTEM, "code": code, "display": display}
+                for code, (display, _) in OVERRIDE_REASONS.items()
+            ],
+            "extension": {
+                "onco-cds": without_blanks(
+                    {
+                        "model": assessment.model,
+                        "recommendation": assessment.recommendation,
+                        "risk": assessment.risk,
+                        "risk_low": assessment.risk_low,
+                        "risk_high": assessment.risk_high,
+                        "condition": assessment.condition,
+                        "side": assessment.side,
+                    }
+                )
+            },
+        }
+    )
+
+
+def _suggestion(chart: Chart, assessment: Assessment, key: str, order_codes: OrderCodes) -> Json:
+    resource = service_request(chart, assessment, key, order_codes)
+    where = f", {assessment.side} arm" if "bodySite" in resource else ""
+    # Epic shows an action's description, and not the label.
+    action = {"type": "create", "description": ORDERS[key].text + where, "resource": resource}
+    first = key == assessment.orders[0] and assessment.recommendation != "complete-inputs"
+    return {"label": ORDERS[key].label, "isRecommended": first, "actions": [action]}
+
+
+def shown_inputs(assessment: Assessment) -> tuple[dict[str, Input], dict[str, Input]]:
+    """The inputs worth a reader's glance: those with a value, and those without."""
+    known: dict[str, Input] = {}
+    missing: dict[str, Input] = {}
+    for name, given in assessment.inputs.items():
+        if name in _ANSWERS and not (
+            given.value is True or (name in SYMPTOMS and float(given.value or 0) >= QUITE_A_BIT)
+        ):
+            continue
+        (missing if given.value is None and given.low is None else known)[name] = given
+    return known, missing
+
+
+def _detail(assessment: Assessment) -> str:
+    model = MODELS[assessment.model]
+    known, missing = shown_inputs(assessment)
+    rows = []
+    for name, given in known.items():
+        source = source_text(name, given)
+        rows.append(
+            f"- {INPUTS[name].label}: **{value_text(name, given)}**"
+            + (f" ({_plain(source)})" if source else "")
+        )
+    by_note: dict[str | None, list[str]] = {}
+    for name, given in missing.items():
+        by_note.setdefault(given.note, []).append(in_sentence(INPUTS[name].label))
+    gaps = "; ".join(
+        ", ".join(labels) + (f" ({_plain(note)})" if note else "") for note, labels in by_note.items()
+    )
+    ranged = " The range allows for this." if assessment.status == "range" else ""
+    reports = f"{len(assessment.reports)} in the chart; the text is not scored." if assessment.reports else ""
+    citation = f"[{model.citation}]({model.url})" if model.url else model.citation
+    parts = (
+        _plain(f"{assessment.reason} {comparison(assessment)}".strip()),
+        "\n".join(rows),
+        f"**Not known:** {gaps}.{ranged}" if gaps else "",
+        f"**Pathology reports:** {reports}" if reports and missing else "",
+        _plain(" ".join(assessment.notes)),
+        f"Evidence: {_plain(evidence_text(assessment))}. {citation}.",
+    )
+    return "\n\n".join(filter(None, parts))
+
+
+def _plain(text: str) -> str:
+    """Text that may quote the chart, kept from acting as Markdown or HTML."""
+    return _MARKUP.sub(r"\\\g<0>", text)

@@ -1,0 +1,175 @@
+"""What every pathway starts from: the chart, the site's options, and ways to turn findings into inputs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING
+
+from cards.assessment import Assessment, Input, State, Value
+from cards.catalogue import INPUTS, MODELS
+from cards.options import Options, Windows
+from fhir_mappings.chart import Chart
+from fhir_mappings.dates import When, add_months, completed_years
+from fhir_mappings.drugs import Drug
+from fhir_mappings.events import Event
+from fhir_mappings.findings import Finding
+from fhir_mappings.tumours import Tumour
+
+if TYPE_CHECKING:
+    from risk_models.site import SiteModel
+
+UNKNOWN = Input(state="unknown")
+NONE_RECORDED = Input(state="none-recorded")
+
+
+@dataclass(slots=True)
+class Case:
+    chart: Chart
+    options: Options
+    what_if: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)  # by Assessment.key
+
+    @property
+    def windows(self) -> Windows:
+        return self.options.windows
+
+    def months_ago(self, months: int) -> date:
+        return add_months(self.chart.as_of, -months)
+
+    def within(self, when: When | None, months: int) -> bool:
+        """Certainly no more than so many months ago."""
+        return when is not None and add_months(when.first, months) >= self.chart.as_of
+
+    def site_model(self, model: str) -> "SiteModel | None":
+        return self.options.site_models.get(model)
+
+    def begin(self, model: str, tumour: Tumour | None = None, side: str | None = None) -> Assessment:
+        """An assessment that does not apply, until the pathway says otherwise."""
+        site = self.site_model(model)
+        return Assessment(
+            model=model,
+            condition=tumour.condition if tumour else None,
+            side=side or (tumour.side if tumour else None),
+            status="not-applicable",
+            evidence="site-fitted" if site else MODELS[model].evidence,
+            reason="",
+            reports=list(tumour.reports) if tumour else [],
+            site_model=site.name if site else None,
+            model_version=site.version if site else MODELS[model].version,
+        )
+
+    def set_inputs(self, assessment: Assessment, inputs: dict[str, Input]) -> dict[str, Input]:
+        if self.what_if:
+            for name, value in self.what_if.get(assessment.key, {}).items():
+                if name not in inputs:
+                    raise ValueError(f"{INPUTS[name].label} is not an input of this model")
+                inputs[name] = Input(value, state="what-if")
+        assessment.inputs = inputs
+        return inputs
+
+    def unread(self, *types: str) -> list[str]:
+        return [kind for kind in types if kind not in self.chart.complete]
+
+    def absent(self, *types: str) -> Input:
+        """The input for a fact that was not found in these types."""
+        unread = self.unread(*types)
+        return unreadable(*unread) if unread else NONE_RECORDED
+
+    def age(self, on: When | None) -> Input:
+        """In completed years. A partial date makes it a range."""
+        born, source = self.chart.patient.birth_date, self.chart.patient.source
+        if born is None:
+            return NONE_RECORDED
+        on = on or When.on(self.chart.as_of)
+        last = min(on.last, max(on.first, self.chart.as_of))
+        low, high = max(completed_years(born.last, on.first), 0), max(completed_years(born.first, last), 0)
+        if low == high:
+            return Input(low, on.text, source)
+        return Input(None, on.text, source, low=low, high=high, note="from a partial date")
+
+    def personal(self, value: str | None) -> Input:
+        return Input(value, None, self.chart.patient.source) if value else NONE_RECORDED
+
+    def pathology(self, tumour: Tumour, name: str, greatest: bool = False) -> Input:
+        finding = best(tumour.findings.get(name, ()), greatest)
+        return from_finding(finding) if finding else self.absent("Observation")
+
+
+def best(findings: Sequence[Finding], greatest: bool = False) -> Finding | None:
+    """The finding to use. A report outranks a typed answer, and a corrected report the ones before it.
+
+    `greatest` is for what staging takes from the worst specimen: a re-excision with 0.3 mm of tumour left does
+    not make a 2 mm melanoma thin.
+    """
+    if len(findings) < 2:
+        return findings[0] if findings else None
+    reports = [each for each in findings if not each.typed]
+    typed = next((each for each in reversed(findings) if each.typed and each.usable), None)
+    if not reports:
+        return typed or findings[-1]
+    if revised := [each for each in reports if each.revised]:
+        start = revised[-1].when
+        reports = [
+            each for each in reports if each.revised or (each.when and start and each.when.after(start))
+        ]
+    usable = [each for each in reports if each.usable]
+    if not usable:
+        return typed or reports[-1]
+    report = max(reversed(usable), key=_size) if greatest else usable[-1]
+    # A typed value can place the truth within a reported band.
+    if typed and isinstance(typed.value, int | float) and report.low is not None and report.high is not None:
+        return typed if report.low <= typed.value <= report.high else report
+    return report
+
+
+def _size(finding: Finding) -> tuple[float, bool]:
+    if isinstance(finding.value, str):
+        return list(INPUTS[finding.name].choices).index(finding.value), True
+    return (finding.low or 0, False) if finding.value is None else (finding.value, True)
+
+
+def from_finding(finding: Finding) -> Input:
+    day = finding.when.text if finding.when else None
+    state: State = "known" if finding.usable else "unknown"
+    return Input(finding.value, day, finding.source, state, finding.low, finding.high, finding.note)
+
+
+def from_event(value: Value | None, event: Event | Drug, note: str | None = None) -> Input:
+    when = event.date if isinstance(event, Event) else event.when
+    if isinstance(event, Drug):
+        note = note or ("drafted" if event.drafted else None)
+    elif event.state != "done":
+        note = note or event.state
+    return Input(
+        value, when.text if when else None, event.source, "unknown" if value is None else "known", note=note
+    )
+
+
+def unreadable(*types: str) -> Input:
+    return Input(state="unknown", note=could_not_read(types), unread=types)
+
+
+def no_advice(assessment: Assessment, unread: Sequence[str]) -> None:
+    assessment.unread, assessment.reason = list(unread), f"No advice: {could_not_read(unread)}."
+
+
+def not_applicable(assessment: Assessment, reason: str, unread: Iterable[str] = ()) -> Assessment:
+    assessment.reason = reason
+    if unread := list(unread):
+        assessment.unread = unread
+        assessment.reason = f"Cannot tell whether it applies: {could_not_read(unread)}."
+    return assessment
+
+
+_RECORDS = {
+    "Condition": "diagnoses",
+    "Observation": "results",
+    "Procedure": "procedures",
+    "ServiceRequest": "orders",
+    "QuestionnaireResponse": "questionnaires",
+    "MedicationDispense": "pharmacy fills",
+}
+
+
+def could_not_read(types: Iterable[str]) -> str:
+    names = dict.fromkeys(_RECORDS.get(kind, "medications") for kind in types)
+    return f"{' and '.join(names)} could not be read in full"

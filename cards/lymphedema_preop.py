@@ -1,0 +1,186 @@
+"""Who needs lymphedema surveillance, from the day that axillary surgery is drafted until a year after it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+
+from cards import arms as shared
+from cards.arms import Arm
+from cards.assessment import Assessment, Input, Value
+from cards.case import Case, from_finding, not_applicable
+from cards.operations import extent
+from cards.orders import is_placed
+from cards.ranges import Possible, ask, possible, set_risk, spread
+from cards.wording import risk_text, sided
+from fhir_mappings.dates import When, add_months
+from fhir_mappings.ties import CHEMOTHERAPY, RADIATION
+from risk_models import lymphedema
+
+MODEL = "lymphedema-preop"
+
+_IF_MISSING = {"weight_kg": (40.0, 150.0), "height_cm": (145.0, 185.0)}
+_NOT_PLANNED = Input(state="unknown", note="neither given nor ordered yet")
+_ASKABLE = (
+    "axillary_surgery",
+    "weight_kg",
+    "height_cm",
+    "age_years",
+)  # adjuvant plans are often not made yet
+_SURVEILLANCE = "lymphedema-surveillance"
+_OPERATION: dict[Value | None, str] = {
+    "alnd": "axillary dissection",
+    "slnb": "sentinel node biopsy",
+    None: "axillary surgery",
+}
+
+
+def assess(case: Case) -> Iterator[Assessment]:
+    for arm in shared.arms(case):
+        yield _assess(case, arm)
+
+
+def _assess(case: Case, arm: Arm) -> Assessment:
+    assessment = case.begin(MODEL, arm.tumour)
+    assessment.side = arm.side
+    if shared.ruled_out(assessment, arm):
+        return assessment
+    months = case.windows.preop_months_after_surgery
+    if not arm.ahead:
+        if not arm.done:
+            unread = case.unread("Procedure", "ServiceRequest")
+            return not_applicable(
+                assessment, "No axillary operation is drafted, planned or recorded.", unread
+            )
+        operated = arm.done[-1].when
+        if operated and operated.last < case.months_ago(months):
+            return not_applicable(assessment, f"The axillary operation was over {months} months ago.")
+        if not case.within(operated, months):
+            return not_applicable(assessment, "The date of the axillary operation is not known well enough.")
+
+    day = _day_of_surgery(case, arm)
+    chemotherapy = shared.chemotherapy(case, arm.tumours, planned=True)
+    radiation = shared.first_certain(arm.tumours, [*shared.treatments(arm.tumours, RADIATION)])
+    radiation = radiation or case.absent("Procedure")
+    inputs = case.set_inputs(
+        assessment,
+        {
+            "axillary_surgery": shared.axillary_surgery(case, arm, arm.done + arm.ahead),
+            "age_years": case.age(day),
+            "weight_kg": _nearest(case, "weight_kg", day, case.windows.weight_months_from_surgery),
+            "height_cm": _nearest(case, "height_cm", day, None),
+            "race": shared.race(case),
+            "chemotherapy": _NOT_PLANNED if chemotherapy.state == "none-recorded" else chemotherapy,
+            "radiation": _NOT_PLANNED if radiation.state == "none-recorded" else radiation,
+        },
+    )
+    assessment.drafted = (
+        any(each.picked for each in arm.ahead)
+        or any(each.picked for each in shared.treatments(arm.tumours, RADIATION | CHEMOTHERAPY))
+        or any(each.picked and each.group == "chemotherapy" for each in arm.tumour.drugs)
+    )
+    _advise(
+        case,
+        arm,
+        assessment,
+        {name: possible(name, given, _IF_MISSING.get(name, ())) for name, given in inputs.items()},
+    )
+    if assessment.actionable:
+        assessment.due = (
+            day.first if arm.ahead and day.first > case.chart.as_of else case.chart.as_of + timedelta(14)
+        )
+    return assessment
+
+
+def _day_of_surgery(case: Case, arm: Arm) -> When:
+    today = When.on(case.chart.as_of)
+    if not arm.ahead:
+        return arm.done[-1].when or today
+    scheduled = arm.ahead[-1].scheduled
+    return scheduled if scheduled and scheduled.first <= add_months(today.first, 24) else today
+
+
+def _nearest(case: Case, name: str, day: When, months: int | None) -> Input:
+    """An adult's height holds for life; a weight does not."""
+    born = case.chart.patient.birth_date
+    if months:
+        first, last = add_months(day.first, -months), add_months(day.last, months)
+    else:
+        first, last = add_months(born.first, 18 * 12) if born else day.first.min, day.first.max
+    found = case.chart.findings.get(name, ())
+    near = [
+        (abs((each.when.first - day.first).days), not each.usable, -position)
+        for position, each in enumerate(found)
+        if each.when and first <= each.when.first and each.when.last <= last
+    ]
+    if near:
+        return from_finding(found[-min(near)[2]])
+    absent = case.absent("Observation")
+    if found and absent.state == "none-recorded":
+        return Input(
+            state="unknown",
+            note=f"none within {months} months of surgery" if months else "none dated in adulthood",
+        )
+    return absent
+
+
+def _advise(case: Case, arm: Arm, assessment: Assessment, values: Possible) -> None:
+    site = case.site_model(MODEL)
+    score, names = (site.risk, site.inputs) if site else (lymphedema.preop, lymphedema.PREOP_INPUTS)
+    threshold = assessment.threshold = (site and site.threshold) or lymphedema.PREOP_THRESHOLD
+    risks = spread(score, values, names)
+    set_risk(assessment, risks)
+    for option in ("alnd", "slnb"):
+        same = values["axillary_surgery"] == (option,)
+        other = risks if same else spread(score, {**values, "axillary_surgery": (option,)}, names)
+        assessment.comparators[option] = other.shown
+    shared.withhold_from_men(case, assessment)
+
+    operation, high = assessment.inputs["axillary_surgery"].value, risks.high > threshold
+    if operation == "slnb" and not high:
+        assessment.reason = "The risk stays under the threshold, with or without adjuvant treatment."
+        return
+
+    def needs_surveillance(answers: Mapping[str, Value]) -> bool:
+        """Given these answers, and whatever adjuvant treatment may follow."""
+        known = {**values, **{name: (answer,) for name, answer in answers.items()}}
+        return answers["axillary_surgery"] == "alnd" or spread(score, known, names).high > threshold
+
+    risk, where = risk_text(assessment), sided(arm.side, "arm")
+    verdicts = None if operation == "alnd" else spread(needs_surveillance, values, _ASKABLE)
+    keys = [_SURVEILLANCE]
+    if verdicts and not verdicts.low:
+        headline = f"Lymphedema risk {risk}{where}" if risk else f"Lymphedema risk is open{where}"
+        if operation is None:
+            ask(assessment, "axillary_surgery", headline, "Surveillance is advised if it is a dissection.")
+        else:
+            name = verdicts.deciding(bool, _ASKABLE) or "weight_kg"
+            ask(assessment, name, headline, "The answer decides whether surveillance is advised.")
+        if assessment.unread:
+            return
+    else:
+        assessment.recommendation, assessment.urgency = _SURVEILLANCE, "soon" if high else "routine"
+        assessment.episode = str(operation)
+        cause = f"{'with' if arm.ahead else 'after'} {_OPERATION[operation]}"
+        assessment.summary = f"Start lymphedema surveillance{where}: {risk or 'at'} risk {cause}"
+        assessment.reason = _reason(assessment, risks.low > threshold, high)
+        keys += ["lymphedema-therapy"] if high else []
+        if high and operation == "alnd" and arm.ahead and "alnd" not in map(extent, arm.done):
+            assessment.reason += " Before the dissection, consider immediate lymphatic reconstruction."
+    since = case.months_ago(case.windows.preop_months_after_surgery + case.windows.planned_operation_months)
+    assessment.orders = [
+        key for key in keys if not is_placed(case, key, arm.tumour, arm.side, since, key == _SURVEILLANCE)
+    ]
+    assessment.addressed = _SURVEILLANCE not in assessment.orders
+
+
+def _reason(assessment: Assessment, certainly_high: bool, high: bool) -> str:
+    if not high:
+        return "Baseline measurement and follow-up are advised for every axillary dissection."
+    advice = "Baseline measurement, follow-up and a therapy referral are advised"
+    if assessment.status == "unscored":
+        return f"{advice}."
+    if certainly_high:
+        return f"{advice}: the risk is above the threshold."
+    adjuvant = any(assessment.inputs[name].value is None for name in ("chemotherapy", "radiation"))
+    return (
+        f"{advice}: the risk could be above the threshold{' after adjuvant treatment' if adjuvant else ''}."
+    )

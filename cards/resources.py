@@ -1,0 +1,84 @@
+"""An assessment as FHIR resources. The same advice always has the same identifier, so a rerun adds nothing."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+
+from cards.assessment import Assessment
+from cards.catalogue import MODELS
+from cards.orders import ORDERS
+from cards.wording import comparison, evidence_text, risk_text
+from fhir_mappings import outgoing
+from fhir_mappings.chart import Chart
+from fhir_mappings.codes import ORDER_SYSTEM, SNOMED
+from fhir_mappings.outgoing import Json
+
+OrderCodes = Mapping[str, tuple[str, str]]  # order key: a site's own system and code
+
+_PRIORITY = {"same-day": "asap", "soon": "urgent", "routine": "routine", None: "routine"}
+
+
+def digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def service_request(chart: Chart, assessment: Assessment, key: str, order_codes: OrderCodes) -> Json:
+    order = ORDERS[key]
+    if key in order_codes:
+        codings = [{"system": order_codes[key][0], "code": order_codes[key][1]}]
+    else:
+        codings = [
+            {"system": SNOMED, "code": order.code, "display": order.display},
+            {"system": ORDER_SYSTEM, "code": key, "display": order.text},
+        ]
+    arm = assessment.side if MODELS[assessment.model].service == "lymphedema" else None
+    priority = "asap" if assessment.urgency == "same-day" else "routine"
+    return outgoing.service_request(
+        chart.patient.source, codings, order.text, assessment.condition, arm, priority
+    )
+
+
+def risk_assessment(chart: Chart, assessment: Assessment) -> Json:
+    model, low, high = MODELS[assessment.model], assessment.risk_low, assessment.risk_high
+    # A draft is not on the server, so nothing may refer to it.
+    given = [each for each in assessment.inputs.values() if each.note != "drafted"]
+    values = [
+        (name, each.value, each.low, each.high, each.source) for name, each in assessment.inputs.items()
+    ]
+    drafted = len(given) < len(assessment.inputs)
+    risk = risk_text(assessment)
+    return outgoing.risk_assessment(
+        identifier=digest(
+            chart.patient.id, assessment.key, assessment.model_version, assessment.recommendation, values
+        ),
+        patient=chart.patient.source,
+        condition=assessment.condition,
+        day=chart.as_of,
+        model=assessment.model,
+        method=f"{model.title}: {evidence_text(assessment)}. {model.citation}",
+        outcome=model.outcome.capitalize() + (f" ({assessment.side})" if assessment.side else ""),
+        risk=None if low is None or high is None else (low, high),
+        group=assessment.comparators.get("svm_group"),
+        basis=(each.source for each in given if each.source),
+        mitigation=assessment.summary,
+        notes=(
+            f"Risk {risk}." if risk else "",
+            assessment.reason,
+            comparison(assessment),
+            "It assumes an order that was drafted and not yet signed." if drafted else "",
+            *assessment.notes,
+        ),
+    )
+
+
+def task(chart: Chart, assessment: Assessment) -> Json:
+    return outgoing.task(
+        identifier=digest(chart.patient.id, assessment.key, assessment.recommendation, assessment.episode),
+        patient=chart.patient.source,
+        condition=assessment.condition,
+        day=chart.as_of,
+        recommendation=assessment.recommendation,
+        priority=_PRIORITY[assessment.urgency],
+        description=assessment.summary,
+        due=assessment.due,
+        note=assessment.reason,
+    )

@@ -1,0 +1,122 @@
+"""Files and folders of FHIR as patients' records, for `assess`."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from cds_service.errors import UserError
+from cds_service.screening.export_folder import Export, read_ndjson, survey
+from cds_service.screening.ndjson import open_data
+from fhir_mappings.decode import RESOURCE_TYPES, NotFhir, Page, decode_page
+from fhir_mappings.record import Record, split_records
+from fhir_mappings.references import patient_id
+from fhir_mappings.resources import Patient
+
+MAX_DOCUMENT_MB = 512
+
+
+@dataclass(slots=True)
+class Charts:
+    records: list[Record] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # files that gave nothing
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_charts(paths: list[Path]) -> Charts:
+    """Each folder is one export, and the files named directly are one more."""
+    charts, loose = Charts(), Export()
+    exports = [(loose, ", ".join(str(path) for path in paths if not path.is_dir()))]
+    for path in paths:
+        try:
+            export = survey(path)
+            if path.is_dir():
+                exports.append((export, str(path)))
+                charts.warnings += (
+                    f"{name} is not FHIR, and was left out" for name in export.ignored if ".json" in name
+                )
+            elif export.files:
+                loose.files += export.files
+            else:
+                _document(path)
+                raise UserError(f"{path} holds no FHIR resources")
+        except UserError as error:
+            charts.errors.append(str(error))
+    people: dict[tuple[str, str], Record] = {}
+    for export, name in exports:
+        errors = len(charts.errors)
+        try:
+            records = _records(export, charts)
+        except UserError as error:
+            charts.errors.append(str(error))
+            continue
+        if not records and len(charts.errors) == errors and (export.files or export is not loose):
+            charts.errors.append(f"no readable Patient resource in {name}")
+        for record in records:
+            _merge(people, record)
+    charts.records = [people[key] for key in sorted(people)]
+    return charts
+
+
+def _records(export: Export, charts: Charts) -> list[Record]:
+    pool, complete = read_ndjson(export)
+    charts.warnings += (each.message for each in pool.broken)
+    records = []
+    for file in export.files:
+        if file.ndjson:
+            continue
+        try:
+            page = _document(file.path)
+        except UserError as error:
+            charts.errors.append(str(error))
+            continue
+        page.broken = [replace(each, message=f"{file.name}: {each.message}") for each in page.broken]
+        charts.warnings += (each.message for each in page.broken)
+        if any(isinstance(each, Patient) for each in page.resources):
+            # Split on its own, since ids such as Medication/1 mean something else in the next file.
+            whole = not page.next_url and not page.withheld
+            records += split_records(page, RESOURCE_TYPES if whole else frozenset())
+        else:
+            pool.resources += page.resources
+            pool.broken += page.broken
+    if pool.resources or pool.broken:
+        ids = [record.patient_id for record in records]
+        unique = set(ids) if len(set(ids)) == len(ids) else {each for each in ids if ids.count(each) == 1}
+        pool.resources += (_patient(record) for record in records if record.patient_id in unique)
+        records += (
+            replace(record, fills_as_of=export.exported_on) for record in split_records(pool, complete)
+        )
+    return records
+
+
+def _patient(record: Record) -> Patient:
+    return next(
+        each
+        for each in record.resources
+        if isinstance(each, Patient) and patient_id(each) == record.patient_id
+    )
+
+
+def _merge(people: dict[tuple[str, str], Record], record: Record) -> None:
+    """Two files may hold parts of one chart, or two people who happen to share an id."""
+    known = people.setdefault((record.patient_id, _patient(record).birth_date), record)
+    if known is not record:
+        known.resources += record.resources
+        known.broken = [*known.broken, *record.broken]
+        known.complete |= record.complete
+
+
+def _document(path: Path) -> Page:
+    with open_data(path) as stream:
+        data = stream.read(MAX_DOCUMENT_MB * 2**20 + 1)
+    if len(data) > MAX_DOCUMENT_MB * 2**20:
+        raise UserError(f"{path} is larger than {MAX_DOCUMENT_MB} MB: export it as NDJSON")
+    if not data.strip():
+        raise UserError(f"{path} is empty")
+    try:
+        return decode_page(data)
+    except NotFhir as error:
+        byte = re.search(r" ?\(byte (\d+)\)", str(error))
+        position = int(byte[1]) if byte else len(data.rstrip()) if "truncated" in str(error) else 0
+        line = data.count(b"\n", 0, position) + 1
+        cause = str(error).replace(byte[0], "") if byte else str(error)
+        raise UserError(f"{path}, line {line}: not FHIR JSON ({cause})") from None

@@ -1,0 +1,50 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cds_service.cli.options import AsOf, Config, EhrId
+from cds_service.errors import UserError
+
+
+def command(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="Bundles, JSON arrays or NDJSON; plain or gzipped; files or folders."
+        ),
+    ],
+    as_of: AsOf = None,
+    json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each patient.")] = False,
+    config: Config = None,
+    ehr: EhrId = None,
+) -> None:
+    """Assess the charts in FHIR files."""
+    from rich.console import Console
+
+    from cards import assess, result_line
+    from cds_service.chart_files import read_charts
+    from cds_service.settings import load_settings
+    from cds_service.site import load_site
+    from cds_service.terminal import print_assessments, printable
+
+    settings = load_settings(config)
+    site = load_site(settings, settings.find_ehr(ehr))
+    day = as_of.date() if as_of else site.today()
+    charts, console = read_charts(paths), Console()
+    warned = set(charts.warnings)
+    for warning in charts.warnings:
+        print(f"onco-cds: skipped: {printable(warning)}", file=sys.stderr)
+    for record in charts.records:
+        chart = site.chart(record, day)
+        assessments = assess(chart, site.options)
+        for problem in chart.problems:
+            if not any(problem.endswith(each.message) for each in record.broken if each.message in warned):
+                print(printable(f"onco-cds: {chart.patient.source}: {problem}"), file=sys.stderr)
+        if json:
+            print(result_line(chart, assessments).decode())
+        else:
+            print_assessments(console, chart, assessments)
+    if charts.errors:
+        raise UserError("\nonco-cds: ".join(map(printable, charts.errors)))

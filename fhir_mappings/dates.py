@@ -1,0 +1,84 @@
+"""FHIR dates. A date is the day as written: no time zone shifts it."""
+
+import re
+from calendar import monthrange
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
+
+from msgspec import Struct
+
+_PARTIAL = re.compile(r"([0-9]{4})(?:-([0-9]{2}))?")
+_EPOCH = date(1970, 1, 1).toordinal()
+_DAY = 86_400
+
+
+class BadDate(ValueError):
+    pass
+
+
+class When(Struct, frozen=True, gc=False):
+    """A day, or the span of days that a partial date such as 2026-03 allows."""
+
+    first: date
+    last: date
+    text: str  # without the time
+    at: float  # seconds since 1970, to order by: noon UTC where no time is given
+    timed: bool = False
+
+    @classmethod
+    def on(cls, day: date) -> "When":
+        return cls(day, day, day.isoformat(), _noon(day))
+
+    def after(self, other: "When") -> bool:
+        """Certainly later."""
+        return self.at > other.at if self.timed and other.timed else self.first > other.last
+
+
+def parse(text: str) -> When | None:
+    """None for an absent date. Raises `BadDate`."""
+    if not text:
+        return None
+    try:
+        if len(text) < 10:
+            return _partial(text)
+        if text[4] != "-" or text[7] != "-" or text[10:11] not in ("", "T", " "):
+            raise ValueError
+        day = date.fromisoformat(text[:10])
+    except ValueError:
+        raise BadDate("a date is not a valid FHIR date") from None
+    if len(text) > 10:
+        try:
+            moment = datetime.fromisoformat(text)
+            return When(day, day, text[:10], moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), True)
+        except ValueError:
+            pass  # FHIR allows a leap second, Python does not; the day is all that a model needs
+    return When(day, day, text[:10], _noon(day))
+
+
+def _partial(text: str) -> When:
+    match = _PARTIAL.fullmatch(text)
+    if not match:
+        raise ValueError
+    year = int(match[1])
+    first_month, last_month = (int(match[2]),) * 2 if match[2] else (1, 12)
+    first = date(year, first_month, 1)
+    return When(first, date(year, last_month, monthrange(year, last_month)[1]), text, _noon(first))
+
+
+def _noon(day: date) -> float:
+    return (day.toordinal() - _EPOCH + 0.5) * _DAY
+
+
+def add_months(day: date, months: int) -> date:
+    year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
+    if not MINYEAR <= year <= MAXYEAR:
+        return date.min if year < MINYEAR else date.max
+    return date(year, month + 1, day.day if day.day <= 28 else min(day.day, monthrange(year, month + 1)[1]))
+
+
+def completed_years(born: date, on: date) -> int:
+    return on.year - born.year - ((on.month, on.day) < (born.month, born.day))
+
+
+def time_of(when: When | None) -> float:
+    """For sorting: the undated come first."""
+    return when.at if when else float("-inf")

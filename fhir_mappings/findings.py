@@ -1,0 +1,174 @@
+"""Observations, report contents and questionnaire answers, as findings."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from fhir_mappings.codes import NOTHING, Concepts, side_of
+from fhir_mappings.dates import When, time_of
+from fhir_mappings.facts import FACT_OF_CONCEPT, FACTS, Value
+from fhir_mappings.questionnaires import QUESTIONNAIRES
+from fhir_mappings.reading import VOID, Reading
+from fhir_mappings.resources import (
+    Answer,
+    CodeableConcept,
+    Component,
+    DiagnosticReport,
+    Item,
+    Observation,
+    Quantity,
+    QuestionnaireResponse,
+    Reference,
+)
+from fhir_mappings.values import Read, read_coded, read_value
+
+_OUR_ITEMS = {form.url: {item.link_id for item in form.items} for form in QUESTIONNAIRES.values()}
+_REVISED = ("amended", "corrected")
+
+
+class Finding(Struct, gc=False):
+    """With neither a value nor bounds, something was recorded that cannot be used, and `note` says why."""
+
+    name: str
+    value: Value | None
+    low: float | None
+    high: float | None
+    note: str | None
+    when: When | None
+    source: str
+    about: tuple[str, ...] = ()  # the Conditions that it names
+    place: Concepts = NOTHING  # the concepts of its body site
+    typed: bool = False  # a questionnaire's answer, which a report outranks
+    revised: bool = False
+    pathologic: bool = False  # of an N category: pN, not cN
+    after_neoadjuvant: bool = False  # ypN
+
+    @property
+    def usable(self) -> bool:
+        return self.value is not None or self.low is not None
+
+    @property
+    def side(self) -> str | None:
+        return side_of(self.place)
+
+
+def in_time_order(finding: Finding) -> tuple[float, bool, str, str]:
+    """Total, so that the order of resources never decides anything."""
+    return (
+        time_of(finding.when),
+        finding.usable,
+        finding.source,
+        f"{finding.value}{finding.low}{finding.note}",
+    )
+
+
+def read_observation(observation: Observation, reading: Reading) -> list[Finding]:
+    codes = reading.codes
+    concepts = codes.of(observation.code)
+    if not concepts and not observation.component:
+        return []
+    reads = list(_read_parts(observation, concepts, reading))
+    if (not reads and not observation.has_member) or observation.status in VOID:
+        return []
+    period = observation.effective_period
+    effective = observation.effective_date_time or observation.effective_instant
+    effective = effective or (period.start or period.end if period else "")
+    issued = reading.past(observation.issued) if observation.issued != effective else None
+    when = reading.past(effective) or issued
+    source = observation.key
+    about = reading.keys(observation.focus) if observation.focus else ()
+    place = codes.of_all((observation.body_site,)) if observation.body_site else NOTHING
+    revised, pathologic = observation.status in _REVISED, "pn_category" in concepts
+    treated = "answer_after_neoadjuvant" in codes.of(observation.value_codeable_concept)
+    reading.remember(observation)
+    return [
+        Finding(name, *read, when, source, about, place, False, revised, pathologic, treated)
+        for name, read in reads
+    ]
+
+
+def _read_parts(
+    holder: Observation | Component, concepts: Concepts, reading: Reading
+) -> Iterator[tuple[str, Read]]:
+    if concepts:
+        for name in sorted({FACT_OF_CONCEPT[each] for each in concepts if each in FACT_OF_CONCEPT}):
+            if FACTS[name].kind == "event":
+                yield name, Read(True)
+            elif read := read_value(name, holder, reading.codes):
+                yield name, read
+    # A component counts under its own code only: a count of nodes examined says nothing of nodes positive.
+    for component in getattr(holder, "component", ()):
+        if part := reading.codes.of(component.code):
+            yield from _read_parts(component, part, reading)
+
+
+def report_date(report: DiagnosticReport, reading: Reading) -> When | None:
+    period = report.effective_period
+    issued = reading.past(report.issued)
+    return reading.past(report.effective_date_time or (period.start if period else "")) or issued
+
+
+def read_report(report: DiagnosticReport, reading: Reading) -> list[Finding]:
+    """Its contained Observations and coded conclusions. Its narrative is never scored."""
+    if report.status in VOID or not (report.contained or report.conclusion_code):
+        return []
+    when, codes, revised = report_date(report, reading), reading.codes, report.status in _REVISED
+    found = []
+    for part in report.contained:
+        if part.resource_type == "Observation" and part.status not in VOID:
+            place = codes.of_all(part.body_site if isinstance(part.body_site, tuple) else (part.body_site,))
+            for name, read in _read_parts(part, codes.of(part.code), reading):
+                found.append(Finding(name, *read, when, report.key, (), place, revised=revised))
+    for conclusion in report.conclusion_code:
+        if (read := read_coded("histology", conclusion, codes)).value:
+            found.append(Finding("histology", *read, when, report.key))
+    return found
+
+
+def read_answers(response: QuestionnaireResponse, reading: Reading) -> list[Finding]:
+    if response.status not in ("completed", "amended"):
+        return []
+    url = response.questionnaire.partition("|")[0]
+    ours = _OUR_ITEMS.get(url, ())
+    reads: list[tuple[str, Read]] = []
+    about: tuple[str, ...] = ()
+    place = NOTHING
+    for link_id, answer in _answers(response.item):
+        concepts = frozenset((link_id,)) if link_id in ours else reading.codes.lookup(url, link_id)
+        if "tumour" in concepts:
+            about += reading.keys((answer.value_reference or Reference(reference=answer.value_string),))
+        elif "arm_side" in concepts:
+            coding = answer.value_coding
+            place |= reading.codes.of_coding(coding) or {coding.code if coding else answer.value_string}
+        for name in sorted({FACT_OF_CONCEPT[each] for each in concepts if each in FACT_OF_CONCEPT}):
+            if read := read_value(name, _as_component(name, answer), reading.codes):
+                reads.append((name, read))
+    when = reading.past(response.authored) if reads else None
+    return [Finding(name, *read, when, response.key, about, place, typed=True) for name, read in reads]
+
+
+def _answers(items: Iterable[Item]) -> Iterator[tuple[str, Answer]]:
+    waiting = list(items)
+    while waiting:
+        item = waiting.pop()
+        waiting += item.item
+        for answer in item.answer:
+            waiting += answer.item
+            yield item.link_id, answer
+
+
+def _as_component(name: str, answer: Answer) -> Component:
+    fact = FACTS[name]
+    quantity = answer.value_quantity
+    number = answer.value_decimal if answer.value_integer is None else min(answer.value_integer, 10**9)
+    if number is not None and fact.units:  # a bare number is in the unit that the question names
+        quantity = Quantity(value=number, code=next(unit for unit, size in fact.units.items() if size == 1))
+    return Component(
+        value_quantity=quantity,
+        value_integer=answer.value_integer,
+        value_boolean=answer.value_boolean,
+        value_string=answer.value_string,
+        value_codeable_concept=CodeableConcept(coding=(answer.value_coding,))
+        if answer.value_coding
+        else None,
+    )

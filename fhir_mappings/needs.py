@@ -1,0 +1,86 @@
+"""What to ask an EHR for. Prefetch, searches, SMART scopes and the bulk `_type` list all come from here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import sha256
+from urllib.parse import quote
+
+from fhir_mappings.codes import Codes
+from fhir_mappings.decode import RESOURCE_TYPES
+from fhir_mappings.facts import FACT_OF_CONCEPT
+from fhir_mappings.references import names_of, split_reference
+from fhir_mappings.resources import DrugUse, Medication, Observation, Resource
+
+TYPES: tuple[str, ...] = tuple(sorted(RESOURCE_TYPES))
+
+PATIENT_TOKEN = "{{context.patientId}}"  # noqa: S105 - a prefetch placeholder
+
+# These facts are answers to questions; their codes in the table are diagnoses and answers, not Observations.
+_ANSWER_CODES = {"pregnancy", "lactation", "vaginal_bleeding"}
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    key: str
+    type: str
+    template: str
+
+    def query(self, patient_id: str) -> str:
+        return self.template.replace(PATIENT_TOKEN, quote(patient_id, safe=""))
+
+
+@lru_cache(maxsize=32)
+def searches(codes: Codes) -> tuple[Search, ...]:
+    """By patient and type, so that local codes and free text arrive too. Only Observation is too big for that."""
+    found = [Search("patient", "Patient", f"Patient/{PATIENT_TOKEN}")]
+    for kind in TYPES:
+        # Medplum answers a bare id with an empty Bundle, and Oracle's pages hold 50 unless told otherwise.
+        template = f"{kind}?patient=Patient/{PATIENT_TOKEN}&_count=200"
+        if kind == "Observation":
+            wanted = ",".join(_observation_codes(codes))
+            # A prefetch sheet typed in for an older code list then reads as missing, not as complete.
+            key = f"observations{sha256(wanted.encode()).hexdigest()[:8]}"
+            found.append(Search(key, kind, f"{template}&code={wanted}"))
+        elif kind not in ("Patient", "Medication"):
+            found.append(Search(f"{kind[0].lower()}{kind[1:]}s", kind, template))
+    return tuple(found)
+
+
+def _observation_codes(codes: Codes) -> list[str]:
+    def escaped(text: str) -> str:
+        for special in "\\,$|":
+            text = text.replace(special, "\\" + special)
+        return quote(text, safe=":/")
+
+    standard = Codes.standard()
+    return sorted(
+        f"{escaped(system)}|{escaped(code)}"
+        for code, systems in codes.index.items()
+        for system, concepts in systems.items()
+        if (concepts & FACT_OF_CONCEPT.keys()) - (_ANSWER_CODES & standard.lookup(system, code))
+    )
+
+
+def unresolved_drugs(resources: Iterable[Resource]) -> set[str]:
+    """References, as written, to the Medications that are not among the resources."""
+    wanted, present = set(), set()
+    for resource in resources:
+        if isinstance(resource, DrugUse):
+            if resource.medication_reference:
+                wanted.add(resource.medication_reference.reference)
+        elif isinstance(resource, Medication):
+            present |= names_of(resource)
+    return {
+        text
+        for text in wanted
+        if (key := split_reference(text)[1]).startswith("Medication/") and key not in present
+    }
+
+
+def bears_on_a_model(resource: Resource, codes: Codes) -> bool:
+    """False only where dropping the resource can change no assessment."""
+    if not isinstance(resource, Observation):
+        return True
+    parts = (resource.code, *(component.code for component in resource.component))
+    return any(not FACT_OF_CONCEPT.keys().isdisjoint(codes.of(code)) for code in parts)

@@ -1,0 +1,119 @@
+"""The FHIR R4 resources that we write. Plain dicts, for speed; the tests validate them with fhir.resources."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+Json = dict[str, Any]
+
+RISK_ASSESSMENT_SYSTEM = "urn:onco-cds:risk-assessment"
+TASK_SYSTEM = "urn:onco-cds:task"
+MODEL_SYSTEM = "urn:onco-cds:model"
+RECOMMENDATION_SYSTEM = "urn:onco-cds:recommendation"
+
+_SIDES = {"left": ("7771000", "Left"), "right": ("24028007", "Right")}
+
+
+def without_blanks(element: Json) -> Json:
+    """FHIR and CDS Hooks both forbid null and empty values."""
+    return {name: value for name, value in element.items() if value not in (None, "", [], {})}
+
+
+def _reference(key: str | None) -> Json | None:
+    return {"reference": key} if key else None
+
+
+def service_request(
+    patient: str, codings: list[Json], text: str, condition: str | None, side: str | None, priority: str
+) -> Json:
+    code, display = _SIDES.get(side or "", ("", ""))
+    arm = {
+        "coding": [{"system": "http://snomed.info/sct", "code": code, "display": display}],
+        "text": f"{display} arm",
+    }
+    return without_blanks(
+        {
+            "resourceType": "ServiceRequest",
+            "status": "draft",
+            "intent": "proposal",
+            "priority": priority,
+            "code": {"coding": codings, "text": text},
+            "subject": _reference(patient),
+            "reasonReference": [_reference(condition)] if condition else None,
+            "bodySite": [arm] if code else None,
+        }
+    )
+
+
+def risk_assessment(
+    *,
+    identifier: str,
+    patient: str,
+    condition: str | None,
+    day: date,
+    model: str,
+    method: str,
+    outcome: str,
+    risk: tuple[float, float] | None,
+    group: str | None,
+    basis: Iterable[str],
+    mitigation: str,
+    notes: Iterable[str],
+) -> Json:
+    prediction: Json = {"outcome": {"text": outcome}}
+    # R4 gives a probability as a percentage: its rule ras-2 is that it be at most 100.
+    if risk and risk[0] == risk[1]:
+        prediction["probabilityDecimal"] = round(risk[0] * 100, 2)
+    elif risk:
+        low, high = (
+            {"value": round(end * 100, 2), "unit": "%", "system": "http://unitsofmeasure.org", "code": "%"}
+            for end in risk
+        )
+        prediction["probabilityRange"] = {"low": low, "high": high}
+    if group:
+        prediction["qualitativeRisk"] = {"text": group}
+    return without_blanks(
+        {
+            "resourceType": "RiskAssessment",
+            "identifier": [{"system": RISK_ASSESSMENT_SYSTEM, "value": identifier}],
+            "status": "final",
+            "method": {"coding": [{"system": MODEL_SYSTEM, "code": model}], "text": method},
+            "subject": _reference(patient),
+            "occurrenceDateTime": day.isoformat(),
+            "condition": _reference(condition),
+            "basis": [_reference(key) for key in dict.fromkeys(basis)],
+            "prediction": [prediction] if risk or group else None,
+            "mitigation": mitigation,
+            "note": [{"text": note} for note in notes if note],
+        }
+    )
+
+
+def task(
+    *,
+    identifier: str,
+    patient: str,
+    condition: str | None,
+    day: date,
+    recommendation: str,
+    priority: str,
+    description: str,
+    due: date | None,
+    note: str,
+) -> Json:
+    return without_blanks(
+        {
+            "resourceType": "Task",
+            "identifier": [{"system": TASK_SYSTEM, "value": identifier}],
+            "status": "requested",
+            "intent": "proposal",
+            "priority": priority,
+            "code": {"coding": [{"system": RECOMMENDATION_SYSTEM, "code": recommendation}]},
+            "description": description,
+            "for": _reference(patient),
+            "authoredOn": day.isoformat(),
+            "reasonReference": _reference(condition),
+            "restriction": {"period": {"end": due.isoformat()}} if due else None,
+            "note": [{"text": note}] if note else None,
+        }
+    )

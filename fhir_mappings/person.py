@@ -1,0 +1,105 @@
+"""Who the patient is."""
+
+from datetime import date
+
+from msgspec import Struct
+
+from fhir_mappings import dates
+from fhir_mappings.codes import NOTHING, Codes, text_of
+from fhir_mappings.dates import When
+from fhir_mappings.references import patient_id
+from fhir_mappings.resources import Patient
+
+_US_CORE = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-"
+_RACES = {
+    "race_white": "white",
+    "race_black": "black",
+    "race_asian": "asian",
+    "race_aian": "other",
+    "race_nhpi": "other",
+    "race_other": "other",
+}
+_OLDEST_YEARS = 120
+
+
+class Person(Struct, frozen=True):
+    id: str
+    source: str
+    name: str
+    mrn: str
+    phone: str
+    language: str
+    birth_date: When | None
+    sex: str | None  # at birth where recorded, else the administrative gender
+    race: str | None  # more than one is "other"
+    deceased: bool
+
+
+def read_person(patient: Patient, codes: Codes, as_of: date, problems: list[str]) -> Person:
+    try:
+        born = dates.parse(patient.birth_date)
+        if born and as_of.year - born.last.year > _OLDEST_YEARS:  # 1900-01-01 stands for "unknown"
+            raise dates.BadDate
+    except dates.BadDate:
+        born = None
+        problems.append(f"{patient.key}: birthDate is not a plausible date, so age is unknown")
+    try:
+        died = dates.parse(patient.deceased_date_time)
+        deceased = patient.deceased_boolean or (died is not None and died.first <= as_of)
+    except dates.BadDate:
+        deceased = True
+        problems.append(f"{patient.key}: deceasedDateTime is not a valid FHIR date")
+
+    sex = patient.gender if patient.gender in ("female", "male") else None
+    races = {"ombCategory": NOTHING, "detailed": NOTHING}
+    for extension in patient.extension:
+        if extension.url == _US_CORE + "birthsex":
+            sex = {"F": "female", "M": "male"}.get(extension.value_code, sex)
+        elif extension.url == _US_CORE + "race":
+            for part in extension.extension:
+                if part.url in races:
+                    races[part.url] |= codes.of_coding(part.value_coding) & _RACES.keys()
+    stated = {_RACES[concept] for concept in races["ombCategory"] or races["detailed"]}
+    race = "other" if len(stated) > 1 else next(iter(stated), None)
+
+    return Person(
+        patient_id(patient),
+        patient.key,
+        _name(patient),
+        _record_number(patient),
+        _phone(patient),
+        _language(patient),
+        born,
+        sex,
+        race,
+        deceased,
+    )
+
+
+def _name(patient: Patient) -> str:
+    rank = {"official": 0, "usual": 1, "old": 3, "maiden": 3}
+    for name in sorted(patient.name, key=lambda name: rank.get(name.use, 2)):
+        if text := " ".join((*name.given, name.family)).strip() or name.text:
+            return text
+    return ""
+
+
+def _record_number(patient: Patient) -> str:
+    """Only an identifier marked as one: the others may be social security or licence numbers."""
+    for identifier in patient.identifier:
+        kind = identifier.type
+        if kind and (kind.text.upper() == "MRN" or any(coding.code == "MR" for coding in kind.coding)):
+            return identifier.value
+    return ""
+
+
+def _phone(patient: Patient) -> str:
+    phones = [each for each in patient.telecom if each.system == "phone" and each.value and each.use != "old"]
+    return min(phones, key=lambda each: (each.rank or 99, each.use == "work")).value if phones else ""
+
+
+def _language(patient: Patient) -> str:
+    for each in sorted(patient.communication, key=lambda each: not each.preferred):
+        if each.language:
+            return text_of(each.language) or next((coding.code for coding in each.language.coding), "")
+    return ""

@@ -1,0 +1,58 @@
+"""What every reader of a resource needs: the codes, the date, and the resources that references lead to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date, datetime, tzinfo
+
+from fhir_mappings import dates
+from fhir_mappings.codes import Codes
+from fhir_mappings.dates import When
+from fhir_mappings.references import names_of, split_reference
+from fhir_mappings.resources import Base, Reference
+
+# Statuses of what never happened, or will not.
+VOID = frozenset({"entered-in-error", "not-done", "cancelled", "revoked", "declined"})
+
+
+class NotYet(Exception):
+    """The resource was recorded after the assessment date."""
+
+
+@dataclass(slots=True)
+class Reading:
+    codes: Codes
+    as_of: date
+    zone: tzinfo
+    targets: dict[str, Base] = field(default_factory=dict)
+
+    def remember(self, resource: Base) -> None:
+        for name in names_of(resource):
+            self.targets[name] = resource
+
+    def follow(self, reference: Reference) -> Base | None:
+        return self.targets.get(split_reference(reference.reference)[1])
+
+    def keys(self, references: Iterable[Reference]) -> tuple[str, ...]:
+        """`Type/id` for each reference, even one that dangles."""
+        return tuple(
+            target.key if (target := self.follow(each)) else split_reference(each.reference)[1]
+            for each in references
+            if each.reference
+        )
+
+    def past(self, text: str) -> When | None:
+        """A date that must have come by the assessment date. Raises `NotYet` or `BadDate`."""
+        when = dates.parse(text)
+        if when is None or when.first <= self.as_of:
+            return when
+        # On an American evening, a server that writes UTC has already reached tomorrow.
+        tomorrow = when.timed and (when.first - self.as_of).days == 1 and when.first.year < 9999
+        if tomorrow and datetime.fromtimestamp(when.at, self.zone).date() <= self.as_of:
+            return When(self.as_of, self.as_of, self.as_of.isoformat(), when.at, True)
+        raise NotYet
+
+
+def quoted(text: str) -> str:
+    """Chart text, cut to a length that a card can hold."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in text[:400]).split())
+    return f"“{text if len(text) <= 100 else text[:99] + '…'}”"

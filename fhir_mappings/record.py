@@ -1,0 +1,59 @@
+"""One patient's resources, and how much of the chart they are."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from fhir_mappings.decode import Broken, Page
+from fhir_mappings.references import Patients, names_of, patient_id, split_reference
+from fhir_mappings.resources import Clinical, DrugUse, Medication, Patient, Resource
+
+
+@dataclass(slots=True)
+class Record:
+    patient_id: str
+    resources: list[Resource]
+    complete: frozenset[str]  # the types for which these are all the resources there are
+    broken: Sequence[Broken] = ()
+    drafts: Sequence[Resource] = ()  # unsigned orders
+    selected: frozenset[str] | None = None  # order-select: the drafts just picked, as Type/id
+    base: str = ""  # the FHIR server's, to recognise absolute references
+    fills_as_of: date | None = None  # the date of the dispensing data, if it is older than the assessment
+
+
+def split_records(page: Page, complete: frozenset[str]) -> Iterator[Record]:
+    """A record for each Patient in the page, in order of id."""
+    people = [resource for resource in page.resources if isinstance(resource, Patient)]
+    patients = Patients(people)
+    held: dict[str, list[Resource]] = {patient_id(patient): [] for patient in people}
+    medications: dict[str, list[Medication]] = {}
+    # What names nobody might be anybody's. One of each type is enough to make that type unknown.
+    anybodys: dict[str | None, Broken] = {}
+    for resource in page.resources:
+        if isinstance(resource, Clinical):
+            if owner := patients.owner(resource.subject):
+                held[owner].append(resource)
+            elif not patients.names_a_stranger(resource.subject):
+                kind = type(resource).__name__
+                anybodys.setdefault(kind, Broken(kind, "", None, "a resource names no known patient"))
+        elif isinstance(resource, Medication):
+            for name in names_of(resource):
+                medications.setdefault(name, []).append(resource)
+        else:
+            held[patient_id(resource)].append(resource)
+
+    broken: dict[str, list[Broken]] = {}
+    for item in page.broken:
+        if owner := patients.owner(item.subject):
+            broken.setdefault(owner, []).append(item)
+        elif not patients.names_a_stranger(item.subject):
+            anybodys.setdefault(item.type, item)
+
+    for owner, resources in sorted(held.items()):
+        drugs = {
+            split_reference(resource.medication_reference.reference)[1]
+            for resource in resources
+            if isinstance(resource, DrugUse) and resource.medication_reference
+        }
+        resources += [medication for name in drugs for medication in medications.get(name, ())]
+        yield Record(owner, resources, complete, [*broken.get(owner, ()), *anybodys.values()])
