@@ -118,6 +118,14 @@ class BackendSettings(Section):
     group: Text | None = None
     algorithm: Algorithm = "RS384"
     token_url: Url | None = None  # where the server's SMART configuration does not give it
+    token_origins: Annotated[list[Origin], CommaList] = []  # may be sent the token, besides the FHIR base's
+    scope_version: Literal["auto", "v1", "v2"] = "auto"
+    extra_scopes: Annotated[list[str], CommaList] = []
+    skip_types: Annotated[list[str], CommaList] = []
+    export_dir: FilePath | None = None  # for downloads and what --since keeps; otherwise in state_dir
+    wait_hours: Annotated[PositiveFloat, Field(le=2400)] = 12
+    full_export_days: Annotated[PositiveFloat, Field(le=365)] = 7
+    remove_duplicates: bool = True
 
 
 class OrderCode(Section):

@@ -22,9 +22,7 @@ def command(config: Config = None, ehr: EhrId = None) -> None:
     days = override_days(settings)
     own = chosen.order_codes if chosen else {}
 
-    print(
-        "ENDPOINTS\nRegister either oncology or some of the others. The JWT's aud is the same address."
-    )
+    print("ENDPOINTS\nRegister either oncology or some of the others. The JWT's aud is the same address.")
     for name in SERVICES:
         print(f"  {url}/cds-services/{name}")
     print(f"Hooks: {', '.join(HOOKS)}\nFeedback: the endpoint, followed by /feedback")

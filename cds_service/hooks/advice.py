@@ -55,6 +55,7 @@ class Adviser:
             base=call.fhir_server.rstrip("/") if self._dev and call.fhir_server else self.ehr.fhir_base,
         )
         record = fetched.record
+        record.complete -= call.filtered
         self._note_gaps(record, notes)
         if fetched.failures:
             notes["fhir"] = sorted({str(failure) for failure in fetched.failures})

@@ -17,9 +17,15 @@ from cds_service.store.answers import Answer, record_answer
 OTHER = "other"  # the key in [override_days] for no reason, or one that is not ours
 # Long enough for the order to reach the chart. From then on, the chart decides.
 _ACCEPTED = timedelta(days=1)
-_ABOUT_PATIENT_DAYS = 180
-_ABOUT_USER_DAYS = 30
-_OTHER_DAYS = 7
+_OVERRIDE_DAYS = {
+    "already-done": 180,
+    "patient-declined": 90,
+    "not-appropriate": 180,
+    "wrong-data": 30,
+    "not-my-role": 180,
+    "later": 1,
+    OTHER: 7,
+}
 _SLICE = 50  # answers in one transaction, which hook calls have to wait for
 
 
@@ -53,11 +59,7 @@ _decoder = msgspec.json.Decoder(FeedbackRequest)
 
 
 def override_days(settings: Settings) -> dict[str, int]:
-    defaults = {
-        code: _ABOUT_PATIENT_DAYS if about_patient else _ABOUT_USER_DAYS
-        for code, (_, about_patient) in OVERRIDE_REASONS.items()
-    }
-    return {OTHER: _OTHER_DAYS} | defaults | settings.override_days
+    return _OVERRIDE_DAYS | settings.override_days
 
 
 async def take_feedback(service: Service, ehr: EhrSettings, body: bytes) -> int:

@@ -11,8 +11,9 @@ from starlette.exceptions import HTTPException
 
 from cds_service.fhir_client import decode_bundle
 from cds_service.settings import Limits
+from cds_service.smart.scopes import allows
 from fhir_mappings.decode import NotFhir, Page, Payload, decode_page, page_of
-from fhir_mappings.needs import Search
+from fhir_mappings.needs import TYPES, Search
 from fhir_mappings.resources import Bundle, OperationOutcome
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ HOOKS: tuple[str, ...] = get_args(Hook)
 _ID = r"(?!\.+$)[\w.:~-]{1,256}"
 _PATIENT = re.compile(_ID)
 _USER = re.compile(rf"(?:https?://\S{{1,500}}/)?([A-Z][A-Za-z]{{1,40}}/{_ID})")
+_NARROW_SCOPE = re.compile(r"/(\*|[A-Za-z]{1,40})\.[a-z]{1,5}\?")
 _BYTES_PER_VALUE = 16  # FHIR averages about twice this. Far smaller values cost many times their size to read
 
 
@@ -30,11 +32,12 @@ class Context(Struct, rename="camel"):
     user_id: Annotated[str, Meta(examples=["Practitioner/123"])]
     patient_id: Annotated[str, Meta(examples=["p1"])]
     selections: list[str] | None = None
-    draft_orders: Raw = Raw()
+    draft_orders: Raw = msgspec.field(default_factory=Raw)
 
 
 class FhirAuthorization(Struct):
     access_token: str
+    scope: str = ""
 
 
 class HookRequest(Struct, Generic[T], rename="camel"):
@@ -59,6 +62,7 @@ class Call:
     patient: str
     fhir_server: str | None
     token: str | None
+    filtered: set[str]  # types of which the token shows only a part
     prefetched: dict[str, Page]
     drafts: Page
     selected: frozenset[str] | None
@@ -113,6 +117,7 @@ def read_call(body: bytes, searches: Iterable[Search], limits: Limits) -> Call:
         context.patient_id,
         request.fhir_server,
         request.fhir_authorization.access_token if request.fhir_authorization else None,
+        _filtered(request.fhir_authorization.scope) if request.fhir_authorization else set(),
         pages,
         drafts,
         frozenset(context.selections or ()) if request.hook == "order-select" else None,
@@ -140,6 +145,15 @@ def _check(request: HookRequest[Payload | None] | HookRequest[Raw]) -> str:
     if request.hook == "order-select" and context.selections is None:
         raise HTTPException(400, "context.selections is required for order-select.")
     return user[1]
+
+
+def _filtered(scope: str) -> set[str]:
+    """A search under `Procedure.rs?category=...` answers 200 and quietly leaves the rest out.
+
+    Nothing else is read from the scope, because Epic's is not in SMART's syntax.
+    """
+    narrowed = set(_NARROW_SCOPE.findall(scope)) if "?" in scope else set()
+    return {kind for kind in TYPES if narrowed & {kind, "*"} and not allows(scope, kind, "s")}
 
 
 _outline = msgspec.json.Decoder(_Outline)

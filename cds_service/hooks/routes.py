@@ -11,7 +11,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from cards import SERVICES
-from cards.card import ORDERS
 from cds_service.errors import UserError
 from cds_service.fhir_client import LARGE_BYTES
 from cds_service.hooks.advice import Adviser
@@ -92,7 +91,6 @@ def check_names(settings: Settings) -> None:
     _check("override_days", settings.override_days, override_days(Settings()))
     for ehr in settings.ehr:
         _check(f"silent, for {ehr.id},", ehr.silent, dict.fromkeys([*SERVICES, *SERVICES["oncology"]]))
-        _check(f"order_codes, for {ehr.id},", ehr.order_codes, ORDERS)
 
 
 def _check(setting: str, given: Iterable[str], known: Iterable[str]) -> None:
