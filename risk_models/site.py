@@ -59,7 +59,8 @@ class SiteModel(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, d
 
     @cached_property
     def version(self) -> str:
-        return sha256(msgspec.json.encode(self, order="sorted")).hexdigest()[:12]
+        values = msgspec.to_builtins(self, str_keys=True)
+        return sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:12]
 
     @cached_property
     def name(self) -> str:
@@ -94,10 +95,9 @@ class _File(_Header, forbid_unknown_fields=True):
 
 
 def dump_site_model(model: SiteModel) -> bytes:
-    # Read back first: the version is a hash of the values as a reader will find them.
-    model = msgspec.json.decode(msgspec.json.encode(model), type=SiteModel)
-    _check(model)
-    return msgspec.json.format(msgspec.json.encode(_File(FORMAT, model.version, model)), indent=1) + b"\n"
+    data = msgspec.json.format(msgspec.json.encode(_File(FORMAT, model.version, model)), indent=1) + b"\n"
+    load_site_model(data, allow_synthetic=True)  # never write what would not load
+    return data
 
 
 def load_site_model(data: bytes, *, allow_synthetic: bool = False) -> SiteModel:

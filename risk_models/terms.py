@@ -15,6 +15,7 @@ class Term(NamedTuple):
     inputs: tuple[str, ...]
     value: Callable[[Inputs], float]
     rising: bool = False  # more of it is worse disease, so it may never lower the risk
+    essential: bool = False  # a fit without it would mislead about every patient
 
 
 def _plain(*names: str, rising: bool = False) -> dict[str, Term]:
@@ -28,6 +29,10 @@ def _levels(name: str, *levels: str) -> dict[str, Term]:
     return {f"{name}={level}": is_level(level) for level in levels}
 
 
+def _essential(terms: dict[str, Term]) -> dict[str, Term]:
+    return {name: term._replace(rising=True, essential=True) for name, term in terms.items()}
+
+
 def _log_thickness(inputs: Inputs) -> float:
     return log(min(max(inputs["breslow_mm"], elmo.MIN_BRESLOW_MM), elmo.MAX_BRESLOW_MM))
 
@@ -39,7 +44,7 @@ def _log_mitoses(inputs: Inputs) -> float:
 _LYMPHEDEMA = {
     **_plain("age_years", "chemotherapy"),
     **_levels("race", "asian", "black", "other"),
-    **_levels("axillary_surgery", "alnd"),
+    **_essential(_levels("axillary_surgery", "alnd")),
 }
 
 TERMS: dict[str, dict[str, Term]] = {
@@ -51,12 +56,13 @@ TERMS: dict[str, dict[str, Term]] = {
     "lymphedema-postop": {
         SHIPPED: Term(lymphedema.POSTOP_INPUTS, lymphedema.postop_logit),
         **_LYMPHEDEMA,
-        **_levels("arm_swelling", "yes", "unknown"),
+        **_essential(_levels("arm_swelling", "yes")),
+        **_levels("arm_swelling", "unknown"),
     },
     "melanoma-sln": {
         SHIPPED: Term(elmo.INPUTS, elmo.logit),
         **_plain("age_years", "ulceration"),
-        "log(breslow_mm)": Term(("breslow_mm",), _log_thickness, rising=True),
+        "log(breslow_mm)": Term(("breslow_mm",), _log_thickness, rising=True, essential=True),
         "log(mitoses_per_mm2+1)": Term(("mitoses_per_mm2",), _log_mitoses),
         **_levels("clark", "IV", "V"),  # II and III share the reference, as in the MSKCC nomogram
         **_levels("sex", "male"),
@@ -70,7 +76,10 @@ TERMS: dict[str, dict[str, Term]] = {
         **_levels("sex", "male"),
         **_levels("laterality", "right"),
         "tumour_size_mm>=20": Term(
-            ("tumour_size_mm",), lambda inputs: impc.size_band(inputs["tumour_size_mm"]) != "<2", rising=True
+            ("tumour_size_mm",),
+            lambda inputs: impc.size_band(inputs["tumour_size_mm"]) != "<2",
+            rising=True,
+            essential=True,
         ),
         "tumour_size_mm>=50": Term(
             ("tumour_size_mm",), lambda inputs: impc.size_band(inputs["tumour_size_mm"]) == ">=5", rising=True
@@ -80,7 +89,8 @@ TERMS: dict[str, dict[str, Term]] = {
     },
     "breast-recurrence": {
         SHIPPED: Term(recurrence.SVM_INPUTS, recurrence.svm_score),
-        **_plain(*recurrence.NPI_INPUTS, rising=True),
+        **_plain("grade", "tumour_size_mm", rising=True),
+        **_essential(_plain("positive_nodes")),
         **_levels("er", "negative"),
         **_plain(*recurrence.EXTRA_INPUTS),
     },

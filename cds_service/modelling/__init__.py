@@ -1,0 +1,1 @@
+"""Fitting and validating models on a site's own table of patients."""

@@ -1,0 +1,115 @@
+"""A report in words: its HTML page, and its summary for the terminal."""
+
+from collections.abc import Iterable, Iterator
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from cds_service.modelling import plots
+from cds_service.modelling.layouts import LAYOUTS
+from cds_service.modelling.report import Report
+from risk_models.fitting.performance import Figures
+
+MEASURES = {
+    "auc": "AUC",
+    "observed": "Observed",
+    "predicted": "Predicted",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "brier": "Brier score",
+    "flagged": "Flagged",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "accuracy": "Accuracy",
+}
+_FORMATS = {"auc": ".3f", "brier": ".3f", "calibration_slope": "z.2f", "calibration_intercept": "z.2f"}
+
+
+def value(figures: Figures, key: str) -> str:
+    if (figure := figures.get(key)) is None:
+        return "–"
+    return format(figure["value"] if isinstance(figure, dict) else figure, _FORMATS.get(key, ".1%"))
+
+
+def interval(figures: Figures, key: str) -> str:
+    if not isinstance(figure := figures.get(key), dict):
+        return ""
+    style = ".2f" if key == "auc" else _FORMATS.get(key, ".0%")
+    return f"{figure['low']:{style}} to {figure['high']:{style}}"
+
+
+def verdict(figures: Figures) -> str:
+    """Only what the intervals support."""
+    auc = figures["auc"]
+    if auc["high"] < 0.5:
+        return "It ranks these patients backwards. Check that the outcome is not reversed."
+    said = [f"It ranks these patients {'' if auc['low'] > 0.5 else 'no '}better than chance."]
+    if intercept := figures.get("calibration_intercept"):
+        faults = []
+        if not intercept["low"] <= 0 <= intercept["high"]:
+            faults.append(f"too {'low' if intercept['value'] > 0 else 'high'} on average")
+        if (slope := figures["calibration_slope"]) and not slope["low"] <= 1 <= slope["high"]:
+            faults.append("too extreme" if slope["value"] < 1 else "too close together")
+        said.append(f"Its risks are {' and '.join(faults)}." if faults else "No miscalibration is detected.")
+    return " ".join(said)
+
+
+def left_out(report: Report) -> str:
+    return "; ".join(f"{count:,} {reason}" for reason, count in report.data["left_out"].items())
+
+
+def page(report: Report) -> str:
+    def columns(rows: Iterable[Figures]) -> list[str]:
+        present = {key for row in rows for key in row}
+        return [key for key in MEASURES if key in present]
+
+    pages = Environment(
+        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    pages.filters |= {"count": "{:,}".format, "percent": "{:.1%}".format}
+    return (
+        pages.get_template("report.html")
+        .render(
+            report=report,
+            layout=LAYOUTS[report.model],
+            kind="local validation" if report.command == "validate" else "local fit",
+            measures=MEASURES,
+            plots=plots,
+            value=value,
+            interval=interval,
+            verdict=verdict,
+            left_out=left_out,
+            columns=columns,
+            performances=lambda groups: {name: group["performance"] for name, group in groups.items()},
+        )
+        .lstrip()
+    )
+
+
+def summary(report: Report) -> Iterator[str]:
+    data = report.data
+    yield report.subject
+    yield "Used {rows_used:,} of {rows:,} rows: {patients:,} patients, {events:,} with the outcome.".format(
+        **data
+    )
+    if data["left_out"]:
+        yield f"Left out: {left_out(report)}."
+    if report.synthetic:
+        yield "The data is synthetic: a model fitted on it loads only in the demo."
+    for evaluation in report.evaluations:
+        figures = evaluation.performance
+        yield f"\n{evaluation.title}: {verdict(figures)}"
+        for key in (
+            "auc",
+            "observed",
+            "predicted",
+            "calibration_slope",
+            "calibration_intercept",
+            "sensitivity",
+            "specificity",
+        ):
+            if key in figures:
+                yield f"  {MEASURES[key]:<22}{value(figures, key):>7}  {interval(figures, key)}".rstrip()
+    yield ""
+    yield from report.notes
