@@ -25,6 +25,7 @@ from cds_service.middleware import NOTES, LoopbackOnly, Observed, json_response,
 from cds_service.service import Service
 from cds_service.settings import Settings
 from cds_service.site import load_site
+from cds_service.smart.routes import ROUTES as SMART_ROUTES
 from cds_service.store import app_state
 from cds_service.store.database import Store, StoreDown
 from cds_service.store.tables import used_tokens
@@ -77,7 +78,8 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False},  # spans would carry exceptions' text
     )
     app.state.service = service
-    app.router.routes += Hooks(service, dev=dev).routes()
+    app.state.synthetic = allow_synthetic  # the SMART app's pages say so
+    app.router.routes += [*Hooks(service, dev=dev).routes(), *SMART_ROUTES]
     for path, endpoint in _OPEN_ROUTES.items():
         app.add_route(path, endpoint)
     return app

@@ -1,0 +1,116 @@
+"""The geometry of the risk figures. Positions are percentages of the width, so text keeps its size."""
+
+from dataclasses import dataclass
+
+from cards.assessment import Assessment
+from cards.wording import percent, risk_range, threshold_text
+
+_AXES = (0.1, 0.2, 0.4, 0.6, 1.0)
+
+
+@dataclass(frozen=True, slots=True)
+class People:
+    """Of 100: so many at the bottom of the range, and so many at its top."""
+
+    low: int
+    high: int
+
+    @property
+    def words(self) -> str:
+        if self.high == 0:
+            return "fewer than 1"
+        if self.low == self.high:
+            return f"about {self.low}"
+        return f"{self.low} to {self.high}" if self.low else f"up to {self.high}"
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    label: str
+    text: str
+    low: float
+    high: float
+    main: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    bars: list[Bar]
+    top: float
+    threshold: float | None
+
+    def x(self, risk: float) -> str:
+        return f"{100 * risk / self.top:.2f}%"
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    path: str  # in a box of 100 by 100
+    top: str
+    months: float
+    threshold_y: str
+    threshold: str
+    marks: list[tuple[str, str, int, str]]  # x, y, months, risk in words
+
+
+def people(assessment: Assessment) -> People | None:
+    if assessment.risk_low is None or assessment.risk_high is None:
+        return None
+    # As the wording does, never round a small chance up to one person, or a large one up to everyone.
+    ends = (assessment.risk_low, assessment.risk_high)
+    return People(*(0 if risk < 0.01 else min(int(risk * 100 + 0.5), 99) for risk in ends))
+
+
+def axis_top(*risks: float) -> float:
+    return next((top for top in _AXES if max(risks) <= 0.9 * top), 1.0)
+
+
+def scale(assessment: Assessment) -> Scale | None:
+    """The risk against its threshold, beside the other operation or the other model."""
+    if assessment.risk_low is None or assessment.risk_high is None:
+        return None
+    found, own = assessment.comparators, [assessment.risk_low, assessment.risk_high]
+    if "alnd" in found:
+        chosen = assessment.inputs["axillary_surgery"].value
+        rows = [
+            ("With axillary dissection (ALND)", found["alnd"], chosen == "alnd"),
+            ("With sentinel node biopsy (SLNB)", found["slnb"], chosen == "slnb"),
+        ]
+    elif "mskcc" in found:
+        rows = [
+            ("This site's model" if assessment.site_model else "ELMO", own, True),
+            ("MSKCC nomogram", found["mskcc"], False),
+        ]
+    else:
+        rows = [("Estimated risk", own, True)]
+    bars = []
+    for label, risk, main in rows:
+        low, high = risk if isinstance(risk, list) else (risk, risk)
+        bars.append(Bar(label, risk_range(risk, assessment.threshold), low, high, main))
+    return Scale(bars, axis_top(assessment.threshold or 0, *(bar.high for bar in bars)), assessment.threshold)
+
+
+def curve(assessment: Assessment) -> Curve | None:
+    """A site model's chance of having stopped, by months after the last questionnaire."""
+    found, threshold = assessment.comparators, assessment.threshold
+    if not found.get("curve") or threshold is None:
+        return None
+    months = max(12.0, found["curve"][-1][0])
+    top = axis_top(threshold, found["curve"][-1][1])
+
+    def y(risk: float) -> str:
+        return f"{100 - 100 * risk / top:.2f}"
+
+    steps = "".join(f"H{100 * month / months:.2f}V{y(risk)}" for month, risk in found["curve"])
+    marks = [
+        (f"{100 * month / months:.2f}%", f"{y(risk)}%", month, percent(risk, line))
+        for month, risk, line in ((6, found["risk_6_months"], None), (12, found["risk_12_months"], threshold))
+    ]
+    return Curve(
+        f"M0 100{steps}H100",
+        threshold_text(top),
+        months,
+        f"{y(threshold)}%",
+        threshold_text(threshold),
+        marks,
+    )

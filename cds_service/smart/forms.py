@@ -1,0 +1,123 @@
+"""Questionnaires and what-if controls: what is on them, and their typed text as values."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cards.assessment import Assessment, Input, Value
+from cards.catalogue import INPUTS
+from cards.explain import changeable
+from cards.wording import source_text, value_text
+from cds_service.smart import problems
+from fhir_mappings.chart import Chart
+from fhir_mappings.questionnaires import PATHOLOGY_INPUTS, QUESTIONNAIRES, Form, Question
+
+YES_NO = {"yes": "yes", "no": "no"}
+
+_TABS = {"arm-swelling": "Arm swelling", "endocrine-symptoms": "Endocrine symptoms"}
+# A comma may be a decimal point, but in 1,250 it may also separate thousands.
+_NUMBER = re.compile(r"-?([0-9]{1,6}\.?|[0-9]{0,6}(\.[0-9]{1,12}|,[0-9]{1,2}))")
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    """A questionnaire as offered for this chart. Pathology has one for each tumour."""
+
+    form: Form
+    tab: str
+    questions: tuple[Question, ...]
+    condition: str | None = None
+    detail: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"form|{self.form.name}|{self.condition or ''}"
+
+    def supplies(self, assessment: Assessment) -> set[str]:
+        """The assessment's inputs that this form asks for."""
+        if self.condition not in (None, assessment.condition):
+            return set()
+        return assessment.inputs.keys() & {question.link_id for question in self.questions}
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """One input: what the chart says, and a way to try something else."""
+
+    name: str
+    label: str
+    unit: str
+    text: str
+    origin: str
+    source: str | None
+    missing: bool
+    changeable: bool
+    choices: dict[str, str]
+    chart_value: str  # as the control holds it; empty if the chart gives no single value
+
+
+def sheets(chart: Chart, *, practitioner: bool) -> list[Sheet]:
+    found = []
+    if not practitioner or any(tumour.cancer == "breast" for tumour in chart.tumours):
+        found = [
+            Sheet(form, _TABS[name] if practitioner else form.title, form.items)
+            for name, form in QUESTIONNAIRES.items()
+            if form.for_patients
+        ]
+    if practitioner:
+        form = QUESTIONNAIRES["pathology"]
+        asked = {question.link_id: question for question in form.items}
+        for tumour in chart.tumours:
+            if tumour.cancer in PATHOLOGY_INPUTS and all(s.condition != tumour.condition for s in found):
+                sides = {each.side for each in chart.tumours if each.condition == tumour.condition}
+                name = f"{tumour.side if len(sides) == 1 and tumour.side else ''} {tumour.cancer}".strip()
+                detail = f"{name}, {tumour.diagnosed.text}" if tumour.diagnosed else name
+                questions = tuple(asked[each] for each in PATHOLOGY_INPUTS[tumour.cancer])
+                found.append(Sheet(form, form.title, questions, tumour.condition, detail))
+    return found
+
+
+def controls(assessment: Assessment) -> list[Control]:
+    return [_control(name, given) for name, given in assessment.inputs.items()]
+
+
+def _control(name: str, given: Input) -> Control:
+    fact, value = INPUTS[name], given.value
+    choices = YES_NO if fact.kind == "boolean" else {str(key): text for key, text in fact.choices.items()}
+    text = value_text(name, given)
+    if value is None or isinstance(value, str):
+        held = value or ""
+    elif isinstance(value, bool):
+        held = "yes" if value else "no"
+    else:
+        held = f"{value:g}" if choices else text.partition(" ")[0]
+    missing = value is None and given.low is None
+    origin = source_text(name, given)
+    return Control(
+        name, fact.label, fact.unit, text, origin, given.source, missing, changeable(name), choices, held
+    )
+
+
+def read_changes(assessment: Assessment, typed: Mapping[str, str]) -> dict[str, Value]:
+    if not all(name in assessment.inputs and changeable(name) for name in typed):
+        raise problems.invalid("That is not an input of this pathway.")
+    return {name: _value(name, text) for name, text in typed.items() if text.strip()}
+
+
+def read_answers(sheet: Sheet, typed: Mapping[str, str]) -> dict[str, Value]:
+    if typed.keys() - {question.link_id for question in sheet.questions}:
+        raise problems.invalid("That is not a question on this form.")
+    answers = {name: _value(name, text) for name, text in typed.items() if text.strip()}
+    # The tumour comes from the chart, never from the browser.
+    return answers | ({"tumour": sheet.condition} if sheet.condition else {})
+
+
+def _value(name: str, text: str) -> Value:
+    """Whether the value is allowed is for the core to say."""
+    fact, text = INPUTS.get(name), text.strip()
+    if fact is None or fact.choices:
+        return text
+    if fact.kind == "boolean":
+        return {"yes": True, "no": False}.get(text, text)
+    text = text.lower().removesuffix(fact.unit).strip()
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else text

@@ -1,0 +1,175 @@
+"""What each page shows. Every number on them comes from `cards`."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from cards import assess, what_if
+from cards.assessment import Assessment, Input, Value
+from cards.card import shown_inputs
+from cards.case import Case, could_not_read
+from cards.catalogue import MODELS, TRIAL_PERSISTENCE
+from cards.endocrine_causes import PREDICTED_STOPPING
+from cards.explain import Effect, explain, outcome_text
+from cards.wording import value_text
+from cds_service.smart import figures, forms, plain_words, problems
+from cds_service.smart.forms import Sheet
+from cds_service.smart.session import Session, Snapshot
+from cds_service.smart.timeline import timeline
+from fhir_mappings.chart import Chart
+from fhir_mappings.facts import BOTHER, SYMPTOMS
+from fhir_mappings.needs import TYPES
+
+Page = tuple[str, dict[str, Any]]  # a template and its values
+
+_URGENCY = {"same-day": 0, "soon": 1, "routine": 2, None: 3}
+
+
+class Pages:
+    """The pages that this user may see of this chart."""
+
+    def __init__(self, session: Session, chart: Chart, snapshot: Snapshot) -> None:
+        self.session = session
+        self.chart = chart
+        self.snapshot = snapshot
+        self.options = session.site.options
+        self.assessments = assess(chart, self.options) if session.practitioner else []
+        self.pathways = [each for each in self.assessments if each.status != "not-applicable"]
+        self.sheets = forms.sheets(chart, practitioner=session.practitioner)
+
+    def assessment(self, key: str) -> Assessment:
+        self.session.require_practitioner()
+        for each in self.pathways:
+            if each.key == key:
+                return each
+        raise problems.not_found()
+
+    def sheet(self, key: str) -> Sheet:
+        if key.startswith("form|pathology|"):
+            self.session.require_practitioner()
+        for each in self.sheets:
+            if each.key == key:
+                return each
+        raise problems.not_found()
+
+    def open(self, key: str, **notices: Any) -> Page:
+        """The page with this key or, failing that, the one most worth seeing."""
+        shared = self._shared() | {"saved": None, "warnings": [], "passed_over": None} | notices
+        if sheet := next((each for each in self.sheets if each.key == key), None):
+            return "form.html", shared | self._form(sheet)
+        if not self.session.practitioner:
+            return "welcome.html", shared | {"page": "", "audience": plain_words.FORM_AUDIENCE}
+        asked = [
+            each for each in self.assessments if key in (each.key, each.model, MODELS[each.model].service)
+        ]
+        applying = [each for each in asked if each in self.pathways]
+        if asked and not applying:
+            shared["passed_over"] = asked[0]
+        if not self.pathways:
+            return "nothing.html", shared | {"page": ""}
+        chosen = min(
+            applying or self.pathways, key=lambda each: (not each.actionable, _URGENCY[each.urgency])
+        )
+        return "pathway.html", shared | self._result(chosen, {}) | self._pathway(chosen)
+
+    def what_if(self, key: str, typed: Mapping[str, str]) -> Page:
+        charted = self.assessment(key)
+        return "what_if.html", self._shared() | self._result(charted, forms.read_changes(charted, typed))
+
+    def after_saving(self, sheet: Sheet, answers: Mapping[str, Value]) -> str:
+        """The page on which these answers count."""
+        return next((each.key for each in self.pathways if sheet.supplies(each) & answers.keys()), "")
+
+    def _shared(self) -> dict[str, Any]:
+        unread = [kind for kind in TYPES if kind not in self.chart.complete and kind != "Patient"]
+        practitioner = self.session.practitioner
+        return {
+            "patient": self.chart.patient,
+            "as_of": self.chart.as_of,
+            "read_at": self.snapshot.read_at.astimezone(self.session.site.zone),
+            "practitioner": practitioner,
+            "identified": self.session.grant.user is not None,
+            "pathways": self.pathways,
+            "others": [each for each in self.assessments if each not in self.pathways],
+            "sheets": self.sheets,
+            "topics": plain_words.TOPICS,
+            "unread": could_not_read(unread) if unread and practitioner else "",
+            "not_granted": [kind for kind in unread if kind not in self.session.readable],
+            "skipped": self.chart.problems if practitioner else [],
+        }
+
+    def _form(self, sheet: Sheet) -> dict[str, Any]:
+        charted = {
+            control.name: control
+            for each in self.pathways
+            if sheet.condition and each.condition == sheet.condition
+            for control in forms.controls(each)
+            if control.source and not control.missing
+        }
+        return {
+            "page": sheet.key,
+            "sheet": sheet,
+            "charted": charted,
+            "submission": secrets.token_hex(16),
+            "can_save": self.session.can_write("QuestionnaireResponse"),
+        }
+
+    def _pathway(self, charted: Assessment) -> dict[str, Any]:
+        return {
+            "controls": forms.controls(charted),
+            "timeline": timeline(Case(self.chart, self.options), charted),
+            "bother": BOTHER,
+            "persistence": TRIAL_PERSISTENCE,
+            "related": [each for each in self.sheets if each.supplies(charted) - {"axillary_surgery"}],
+        }
+
+    def _result(self, charted: Assessment, changes: Mapping[str, Value]) -> dict[str, Any]:
+        """All that a what-if changes."""
+        try:
+            shown = what_if(self.chart, self.options, charted.key, changes) if changes else charted
+        except ValueError as error:
+            raise problems.invalid(f"{error}.") from None
+        explanation = explain(self.chart, self.options, shown, changes)
+        highest = [each.result.risk_high or 0 for each in (*explanation.raises, *explanation.lowers)]
+        drug = shown.inputs["drug"].value if "drug" in shown.inputs else None
+        return {
+            "page": charted.key,
+            "charted": charted,
+            "shown": shown,
+            "changes": {name: value_text(name, Input(value)) for name, value in _checked(shown, changes)},
+            "model": MODELS[shown.model],
+            "topic": plain_words.TOPICS[shown.model],
+            "next_step": plain_words.NEXT_STEPS[shown.recommendation],
+            "outcome": outcome_text(shown),
+            "charted_outcome": outcome_text(charted),
+            "people": figures.people(shown),
+            "scale": figures.scale(shown),
+            "curve": figures.curve(shown),
+            "raises": [_effect(shown, each) for each in explanation.raises],
+            "lowers": [_effect(shown, each) for each in explanation.lowers],
+            "effect_scale": figures.Scale([], figures.axis_top(shown.risk_high or 0, *highest), None),
+            "predicted": [
+                text for name, text in SYMPTOMS.items() if name in PREDICTED_STOPPING.get(str(drug), ())
+            ],
+            "handout_inputs": shown_inputs(shown),
+            "drafted": any(each.note == "drafted" for each in shown.inputs.values()),
+            "can_save": self.session.can_write("RiskAssessment"),
+        }
+
+
+def _checked(shown: Assessment, changes: Mapping[str, Value]) -> list[tuple[str, Value]]:
+    """The changes as the core read them: a choice that arrived as "3" is the level 3."""
+    read = {name: shown.inputs[name].value for name in changes}
+    return [(name, changes[name] if value is None else value) for name, value in read.items()]
+
+
+def _effect(shown: Assessment, effect: Effect) -> dict[str, Any]:
+    given = shown.inputs[effect.name]
+    return {
+        "name": effect.name,
+        "value": value_text(effect.name, Input(effect.value)),
+        "now": value_text(effect.name, given),
+        "outcome": outcome_text(effect.result),
+        "low": effect.result.risk_low,
+        "high": effect.result.risk_high,
+    }

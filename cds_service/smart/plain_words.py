@@ -1,0 +1,74 @@
+"""The pathways as a patient would want them told, for the page and the handout. The wording is our own."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    tab: str
+    about: str
+    outcome: str  # completes "Out of 100 people with these details, about 20 ..."
+    others: str
+    seek_care: str = ""
+
+
+_LYMPHEDEMA = "Lymphedema is lasting swelling of the arm or hand that can follow surgery on the lymph nodes in the armpit."
+_SWELLING = "If your arm swells suddenly, or is painful or red, call your care team the same day."
+
+TOPICS = {
+    "lymphedema-preop": Topic(
+        "Lymphedema risk", _LYMPHEDEMA, "would develop lymphedema", "would not", _SWELLING
+    ),
+    "lymphedema-postop": Topic(
+        "Lymphedema screening",
+        _LYMPHEDEMA,
+        "would be found to have lymphedema if measured",
+        "would not",
+        _SWELLING,
+    ),
+    "melanoma-sln": Topic(
+        "Sentinel node",
+        "The sentinel node is the first lymph node that a melanoma drains to. A biopsy removes it to see whether the melanoma has spread there.",
+        "would have melanoma in the sentinel node",
+        "would not",
+    ),
+    "impc-nodes": Topic(
+        "Axillary nodes",
+        "Micropapillary breast cancer often reaches the lymph nodes in the armpit. Checking them helps to plan treatment.",
+        "would have cancer in the armpit nodes",
+        "would not",
+    ),
+    "endocrine-discontinuation": Topic(
+        "Endocrine therapy",
+        "Hormone tablets are taken for years after breast cancer. Side effects are common, and your care team can often help with them.",
+        "would stop their tablets within 12 months of the last questionnaire",
+        "would carry on",
+        "Seek emergency care for a painful or swollen leg, chest pain or sudden shortness of breath. Call your care team at once about vaginal bleeding that you did not expect.",
+    ),
+    "breast-recurrence": Topic(
+        "Recurrence",
+        "What the laboratory found in the tumour and lymph nodes helps your care team to plan your follow-up.",
+        "would have the cancer come back within 5 years",
+        "would not",
+    ),
+}
+
+NEXT_STEPS = {
+    "lymphedema-surveillance": "Have your arms measured as a baseline, then regularly, so that any swelling is found early.",
+    "measure-arm": "Have your arm measured.",
+    "ask-arm-swelling": "Tell your care team whether your arm or hand is swollen.",
+    "discuss-slnb": "Talk with your surgeon about whether to have the lymph nodes checked by biopsy.",
+    "slnb-low-yield": "A biopsy is unlikely to find melanoma. Decide with your surgeon whether to have it.",
+    "clinician-review": "See a clinician about your tablets and your health.",
+    "adherence-outreach": "Talk with your care team about how you are getting on with your tablets.",
+    "ask-symptoms": "Tell your care team how you feel on your tablets.",
+    "review-follow-up": "Go over your follow-up plan with your cancer team.",
+    "complete-inputs": "Your care team needs one more detail before this estimate can guide a decision.",
+    "none": "This estimate suggests no extra step. Follow the plan that you have agreed with your care team.",
+}
+
+# Whom each of the patient's forms is for.
+FORM_AUDIENCE = {
+    "arm-swelling": "If you have had surgery on the lymph nodes in your armpit.",
+    "endocrine-symptoms": "If you take tamoxifen, anastrozole or a similar tablet after breast cancer.",
+}

@@ -1,0 +1,149 @@
+"""Everything that can stop the app, in words for the person looking at the screen."""
+
+from cds_service.errors import UserError
+
+RELAUNCH = "Close this page and open the app again from the patient's chart."
+RETRY = "Try again in a moment. If it goes on, tell your EHR support team."
+SUPPORT = "Ask your EHR support team to check how the app is registered."
+
+
+class Problem(UserError):
+    """What happened and what to do about it. `retry` says whether the same request could work later."""
+
+    def __init__(self, status: int, title: str, happened: str, remedy: str, *, retry: bool = False) -> None:
+        super().__init__(f"{happened} {remedy}")
+        self.status = status
+        self.title = title
+        self.happened = happened
+        self.remedy = remedy
+        self.retry = retry
+
+
+def unknown_ehr() -> Problem:
+    return Problem(
+        403,
+        "This EHR is not connected",
+        "The app was opened for an EHR that it has not been set up to trust, and did not contact it.",
+        SUPPORT,
+    )
+
+
+def launch_expired() -> Problem:
+    return Problem(
+        400,
+        "This launch has expired",
+        "The sign-in took too long, was already used, or was started in another window.",
+        RELAUNCH,
+    )
+
+
+def denied(error: str) -> Problem:
+    if error == "access_denied":
+        return Problem(
+            403, "Access was not granted", "The EHR did not let the app open this chart.", RELAUNCH
+        )
+    if error in ("server_error", "temporarily_unavailable"):
+        return Problem(502, "The EHR is not answering", "The EHR could not complete the sign-in.", RELAUNCH)
+    # The code reaches us through the address bar, so only OAuth's own are repeated on the page.
+    known = error in ("invalid_request", "invalid_scope", "invalid_client", "unauthorized_client")
+    happened = f"The EHR refused the sign-in{f' ({error})' if known else ''}."
+    return Problem(403, "The EHR refused the launch", happened, f"{RELAUNCH} If it happens again: {SUPPORT}")
+
+
+def misconfigured(happened: str) -> Problem:
+    return Problem(502, "The sign-in could not be completed", happened, SUPPORT)
+
+
+def session_ended() -> Problem:
+    return Problem(401, "Your session has ended", "The app's access to this chart has run out.", RELAUNCH)
+
+
+def outage(doing: str) -> Problem:
+    happened = f"The EHR gave no usable answer while the app was {doing}."
+    return Problem(502, "The EHR is not answering", happened, RETRY, retry=True)
+
+
+def missing_scope(action: str, scope: str) -> Problem:
+    return Problem(
+        403,
+        "A permission is missing",
+        f"The EHR has not given the app permission to {action}.",
+        f"Ask your EHR support team to grant {scope}.",
+    )
+
+
+def practitioners_only() -> Problem:
+    return Problem(
+        403,
+        "This part is for clinicians",
+        "Risks and pathology results are shown only to a signed-in clinician.",
+        "Please talk to your care team.",
+    )
+
+
+def invalid(happened: str) -> Problem:
+    return Problem(422, "Please check the form", happened, "")
+
+
+def not_found() -> Problem:
+    return Problem(
+        404, "That page is not available", "It does not apply to this chart.", "Reload the app.", retry=True
+    )
+
+
+def no_patient() -> Problem:
+    return Problem(400, "No patient was chosen", "The EHR did not say whose chart to open.", RELAUNCH)
+
+
+def other_patient() -> Problem:
+    return Problem(
+        403,
+        "This is not your record",
+        "You are signed in as one patient, and the EHR opened the record of another.",
+        "Sign out of the patient portal, sign in again and reopen the app.",
+    )
+
+
+def cannot_write(type_: str) -> Problem:
+    return Problem(
+        403,
+        "Not saved",
+        "The EHR has not given the app permission to save this in the chart.",
+        f"Ask your EHR support team to grant write access to {type_}.",
+    )
+
+
+def not_saved(type_: str, status: int | None) -> Problem:
+    kept = "Nothing on this page has been lost."
+    if status == 403:
+        return cannot_write(type_)
+    if status == 401:
+        return Problem(
+            401,
+            "Not saved",
+            "Your session with the EHR has ended.",
+            f"{kept} Note it down, then open the app again.",
+        )
+    if status and 400 <= status < 500 and status not in (408, 429):
+        return Problem(
+            502, "Not saved", f"The EHR refused it (error {status}).", f"{kept} Tell your EHR support team."
+        )
+    return Problem(
+        502,
+        "Not saved yet",
+        "The EHR did not confirm that it was saved.",
+        f"{kept} Try saving again in a moment.",
+    )
+
+
+def unreadable_request() -> Problem:
+    return Problem(400, "The request could not be read", "The app did not understand the browser.", RELAUNCH)
+
+
+def store_down() -> Problem:
+    return Problem(503, "The app is unavailable", "The app cannot reach its own database.", RETRY, retry=True)
+
+
+def saved_unread() -> Problem:
+    happened = "The answers are in the chart, but the chart could not be read again to update the results."
+    return Problem(200, "Answers saved", happened, RETRY, retry=True)

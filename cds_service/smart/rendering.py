@@ -1,0 +1,58 @@
+"""Templates, and the headers that every page carries."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from cards import wording
+from cards.catalogue import INPUTS, MODELS
+from cds_service.addresses import is_secure, origin_of
+from cds_service.settings import Settings
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors "
+)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("cds_service.smart"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals.update(wording=wording, INPUTS=INPUTS, MODELS=MODELS)
+    templates.filters["sentence"] = lambda text: text[:1].upper() + text[1:]
+    return templates
+
+
+def _ancestors(settings: Settings) -> Iterator[str]:
+    for ehr in settings.ehr:
+        if ehr.smart:
+            for url in ehr.smart.frame_ancestors or (ehr.fhir_base, ehr.issuer or ""):
+                if is_secure(url) and (origin := origin_of(url)):
+                    yield "{}://{}:{}".format(*origin)
+
+
+def headers(request: Request) -> dict[str, str]:
+    ancestors = " ".join(dict.fromkeys(_ancestors(request.app.state.service.settings)))
+    return {
+        "content-security-policy": _POLICY + (ancestors or "'none'"),
+        "cache-control": "no-store",
+        "referrer-policy": "no-referrer",
+        "x-content-type-options": "nosniff",
+        "onco-cds-app": "1",  # tells the script that this is not a proxy's error page
+    }
+
+
+def render(request: Request, template: str, values: dict[str, Any], status: int = 200) -> HTMLResponse:
+    text = _templates().get_template(template).render(values, synthetic=request.app.state.synthetic)
+    return HTMLResponse(text, status, headers(request))

@@ -1,0 +1,184 @@
+"""One open chart: who opened it, with what tokens, and the copy of it that what-if works on."""
+
+import logging
+import time
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Self
+
+import msgspec
+
+from cds_service.fhir_client import FhirClient, FhirError
+from cds_service.fhir_records import read_record
+from cds_service.logs import log
+from cds_service.service import Service
+from cds_service.settings import EhrSettings, SmartSettings
+from cds_service.smart import problems, scopes
+from cds_service.smart.context import Context
+from cds_service.smart.oauth import Endpoints, OAuthClient, Refused, Tokens
+from cds_service.smart.vault import Vault
+from fhir_mappings.chart import Chart, NoPatient
+from fhir_mappings.decode import Broken
+from fhir_mappings.record import Record
+from fhir_mappings.resources import Resource
+
+_EHR_SECONDS = 30
+_RENEW_EARLY_SECONDS = 10
+
+
+class Access(msgspec.Struct):
+    token: str
+    scope: str
+    expires_at: float | None
+    refresh_token: str | None
+
+    @classmethod
+    def of(cls, tokens: Tokens, *, scope: str, refresh_token: str | None = None) -> Self:
+        """The keywords stand in for what the answer leaves out."""
+        return cls(
+            tokens.access_token,
+            scope if tokens.scope is None else tokens.scope,
+            None if tokens.expires_in is None else time.time() + tokens.expires_in,
+            tokens.refresh_token or refresh_token,
+        )
+
+
+class Grant(msgspec.Struct):
+    ehr: str
+    endpoints: Endpoints
+    patient: str
+    user: str | None
+    context: Context
+    until: datetime
+    access: Access
+
+
+class Snapshot(msgspec.Struct):
+    read_at: datetime
+    as_of: date
+    resources: list[Resource]
+    complete: frozenset[str]
+    broken: list[Broken]
+
+
+def registration(service: Service, ehr_id: str) -> tuple[EhrSettings, SmartSettings]:
+    for ehr in service.settings.ehr:
+        if ehr.id == ehr_id and ehr.smart:
+            return ehr, ehr.smart
+    raise problems.unknown_ehr()
+
+
+class Session:
+    def __init__(self, service: Service, handle: str, grant: Grant) -> None:
+        self.service = service
+        self.handle = handle
+        self.grant = grant
+        self.ehr, self.smart = registration(service, grant.ehr)
+        self.site = service.sites[grant.ehr]
+        self.vault = Vault(service)
+
+    @classmethod
+    async def resume(cls, service: Service, handle: str) -> Self:
+        grant = await Vault(service).get(("session", handle), Grant)
+        if grant is None:
+            raise problems.session_ended()
+        return cls(service, handle, grant)
+
+    async def save(self) -> None:
+        await self.vault.put(("session", self.handle), self.grant, self.grant.until)
+
+    @property
+    def practitioner(self) -> bool:
+        return (self.grant.user or "").startswith(("Practitioner/", "PractitionerRole/"))
+
+    def require_practitioner(self) -> None:
+        if not self.practitioner:
+            raise problems.practitioners_only()
+
+    @property
+    def readable(self) -> frozenset[str]:
+        return scopes.readable(self.grant.access.scope)
+
+    def can_write(self, type_: str) -> bool:
+        return self.smart.write and scopes.allows(self.grant.access.scope, type_, "c")
+
+    def fhir(self) -> FhirClient:
+        return self.service.fhir(self.ehr, self._token, time.monotonic() + _EHR_SECONDS)
+
+    async def _token(self, refused: bool) -> str:
+        stale = self.grant.access
+        ending = stale.expires_at is not None and stale.expires_at - _RENEW_EARLY_SECONDS < time.time()
+        if refused or (ending and stale.refresh_token):
+            # A refresh token may be good only once, and two workers may want to spend it.
+            async with self.vault.lock(("refresh", self.handle)):
+                self.grant = (await Session.resume(self.service, self.handle)).grant
+                if self.grant.access.token == stale.token:
+                    await self._refresh(stale)
+        return self.grant.access.token
+
+    async def _refresh(self, stale: Access) -> None:
+        if not stale.refresh_token:
+            raise FhirError("the access token has expired", 401)
+        client = OAuthClient(self.service, self.ehr, self.smart)
+        try:
+            tokens = await client.refresh(self.grant.endpoints, stale.refresh_token)
+        except Refused:
+            raise FhirError("the access token could not be renewed", 401) from None
+        except problems.Problem:
+            raise FhirError("the token endpoint gave no usable answer") from None
+        self.grant.access = Access.of(tokens, scope=stale.scope, refresh_token=stale.refresh_token)
+        await self.save()
+
+    async def chart(self, *, reread: bool = False) -> tuple[Chart, Snapshot]:
+        """The chart as it was last read, so that a what-if or a save is about what is on the screen."""
+        name = ("chart", self.handle)
+        kept = None if reread else await self.vault.get(name, Snapshot)
+        snapshot = kept or await self._read()
+        context = self.grant.context
+        # Once an order is signed, the EHR's own copy says what became of it.
+        signed = {each.key for each in snapshot.resources if getattr(each, "status", "") != "draft"}
+        record = Record(
+            self.grant.patient,
+            snapshot.resources,
+            snapshot.complete,
+            snapshot.broken,
+            drafts=[draft for draft in context.drafts if draft.key not in signed],
+            selected=None if context.selected is None else frozenset(context.selected),
+            base=self.ehr.fhir_base,
+        )
+        try:
+            chart = self.site.chart(record, snapshot.as_of)
+        except NoPatient:
+            raise problems.outage("reading the patient's details") from None
+        if kept is None:
+            await self.vault.put(name, snapshot, self.grant.until)
+        return chart, snapshot
+
+    async def forget_chart(self) -> None:
+        await self.vault.take(("chart", self.handle), Snapshot)
+
+    async def _read(self) -> Snapshot:
+        patient = self.grant.patient
+        if self.practitioner:
+            fetched = await read_record(self.fhir(), patient, self.site.codes)
+            record, failures = fetched.record, list(fetched.failures)
+        else:
+            # The questionnaires need only a name, so nothing else of the chart is read.
+            record, failures = Record(patient, [], frozenset()), []
+            try:
+                record = replace(record, resources=(await self.fhir().read(f"Patient/{patient}")).resources)
+            except FhirError as error:
+                failures.append(error)
+        for failure in failures:
+            log("app-read-failed", logging.WARNING, ehr=self.ehr.id, reason=str(failure))
+        statuses = {failure.status for failure in failures}
+        if not any(resource.key.startswith("Patient/") for resource in record.resources):
+            if 401 in statuses:
+                raise problems.session_ended()
+            if 403 in statuses:
+                raise problems.missing_scope("read the patient's details", "read access to Patient")
+        # Without its scope, a server may answer a search with nothing instead of refusing it.
+        complete = record.complete & self.readable
+        return Snapshot(
+            self.service.now(), self.service.today(self.ehr), record.resources, complete, list(record.broken)
+        )

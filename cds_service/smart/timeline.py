@@ -1,0 +1,87 @@
+"""Refills and symptom answers on one time axis."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from cards.assessment import Assessment
+from cards.case import Case
+from cards.endocrine import questionnaires
+from cards.endocrine_causes import PREDICTED_STOPPING
+from cards.therapy import find_therapy
+from fhir_mappings.dates import add_months
+from fhir_mappings.facts import BOTHER, SYMPTOMS
+
+_LONGEST_MONTHS = 24
+_SHORTEST_MONTHS = 6
+_MARGIN = 3  # percent at each end, so that a mark on the first or last day is whole
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    x: float
+    text: str
+    level: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Symptom:
+    label: str
+    predicted: bool
+    marks: list[Mark]
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    ticks: list[Mark]
+    fills: list[Mark]
+    counted: tuple[float, float] | None  # x and width of the time for which the supply is known
+    covered: list[tuple[float, float]]
+    supply_unknown: str | None
+    symptoms: list[Symptom]
+
+
+def timeline(case: Case, assessment: Assessment) -> Timeline | None:
+    tumours = [each for each in case.chart.tumours if each.cancer == "breast" and not each.excluded]
+    therapy = find_therapy(case, tumours) if "drug" in assessment.inputs else None
+    if therapy is None:
+        return None
+    today = case.chart.as_of
+    began = therapy.started.first if therapy.started else date.min
+    start = min(max(began, case.months_ago(_LONGEST_MONTHS)), case.months_ago(_SHORTEST_MONTHS))
+
+    def x(day: date) -> float:
+        share = (min(max(day, start), today) - start).days / (today - start).days
+        return round(_MARGIN + share * (100 - 2 * _MARGIN), 2)
+
+    def span(first: date, end: date) -> tuple[float, float]:
+        return x(first), round(x(end) - x(first), 2)
+
+    fills = [
+        Mark(x(each.when.first), f"{each.when.text}: {each.name}" + _days(each.days_supply))
+        for each in therapy.records
+        if each.kind == "fill" and each.when and each.when.first >= start
+    ]
+    counted, covered = None, []
+    if supply := therapy.supply:
+        counted = span(supply.first.day, today)
+        covered = [
+            span(date.fromordinal(first), date.fromordinal(first) + timedelta(end - first))
+            for first, end in supply.spans
+        ]
+
+    visits = [(when, answers) for when, answers in questionnaires(case) if when.first >= start]
+    predicted = PREDICTED_STOPPING.get(therapy.current.name, set())
+    symptoms = []
+    for name, label in SYMPTOMS.items():
+        levels = [(when, int(answers[name].value or 0)) for when, answers in visits if name in answers]
+        if marks := [Mark(x(when.first), f"{when.text}: {BOTHER[level]}", level) for when, level in levels]:
+            symptoms.append(Symptom(label, name in predicted, marks))
+
+    step = 2 if start > case.months_ago(9) else 4 if start > case.months_ago(17) else 6
+    months = (add_months(today.replace(day=1), -back) for back in range(step // 2, _LONGEST_MONTHS, step))
+    ticks = [Mark(x(month), f"{month:%b %Y}") for month in months if month >= start and 10 < x(month) < 90]
+    return Timeline(ticks, fills, counted, covered, therapy.supply_unknown, symptoms)
+
+
+def _days(supply: int | None) -> str:
+    return f", {supply} days' supply" if supply else ""
