@@ -11,7 +11,7 @@ from urllib.parse import parse_qs
 import msgspec
 from msgspec import Struct
 
-from fhir_mappings.decode import _EPIC_NO_RESULTS, _EPIC_WITHHELD, _WITHHELD, RESOURCE_TYPES
+from fhir_mappings.decode import _EPIC_NO_RESULTS, RESOURCE_TYPES, says_withheld
 from fhir_mappings.resources import Issue
 
 # Commonly exported, and read by no model: an error about one of them spoils nothing.
@@ -80,8 +80,7 @@ def faulted_types(outcome: bytes | Mapping[str, Any]) -> frozenset[str]:
     for issue in issues:
         details = issue.details
         codes = {coding.code for coding in details.coding} if details else set()
-        withheld = issue.code in _WITHHELD or codes & _EPIC_WITHHELD
-        serious = withheld or issue.severity not in ("information", "warning")
+        serious = says_withheld(issue) or issue.severity not in ("information", "warning")
         if serious or (issue.severity == "warning" and _EPIC_NO_RESULTS not in codes):
             words = " ".join([issue.diagnostics, details.text if details else ""])
             # "Patient" in a sentence says whose data failed, not which.

@@ -17,6 +17,7 @@ from cds_service.screening import ndjson
 from cds_service.screening.completeness import NOT_EXPORTED, SERVER_ERROR, LogEvent, Manifest, Promise
 from cds_service.screening.ndjson import Census
 from fhir_mappings.decode import RESOURCE_TYPES, Broken, Page
+from fhir_mappings.resources import Resource
 
 T = TypeVar("T")
 _Role = Literal["ndjson", "document", "manifest", "log", "errors", "deletions", "empty", "other"]
@@ -31,6 +32,9 @@ class DataFile:
     ndjson: bool  # otherwise one JSON document: a Bundle, an array or a resource
     starts_with: frozenset[str]  # the types of its first lines: a hint, since later ones may differ
     deleted: frozenset[str] = frozenset()  # `Type/id` of resources that no longer exist
+
+    def surviving(self, resources: list[Resource]) -> list[Resource]:
+        return [each for each in resources if each.key not in self.deleted] if self.deleted else resources
 
     def only_type(self, census: Census) -> str | None:
         """The type to assume for a line too broken to name its own."""
@@ -117,7 +121,7 @@ def read_ndjson(export: Export) -> tuple[Page, frozenset[str]]:
         broken: list[Broken] = []
         for number, line in enumerate(_lines(file.path) if file.ndjson else (), 1):
             page = census.read(file.path, line)
-            whole.resources += (resource for resource in page.resources if resource.key not in file.deleted)
+            whole.resources += file.surviving(page.resources)
             broken += (replace(b, message=f"{file.name}, line {number}: {b.message}") for b in page.broken)
         whole.broken += (replace(b, type=b.type or file.only_type(census)) for b in broken)
     return whole, RESOURCE_TYPES.difference(export.gaps(censuses))
@@ -223,6 +227,8 @@ def _sniff(path: Path) -> tuple[_Role, frozenset[str]]:
             role = "document"
         elif not named or _try(first, dict) is not None:
             role = "other"
+    if role == "document":
+        types = frozenset(kind.decode() for kind in re.findall(rb'"resourceType"\s*:\s*"(\w+)"', head))
     return role, types
 
 

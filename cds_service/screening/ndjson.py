@@ -4,7 +4,7 @@ import codecs
 import gzip
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from isal import igzip, isal_zlib
 from cds_service.errors import UserError
 from cds_service.screening.completeness import faulted_types
 from fhir_mappings.decode import Page, decode_lines
+from fhir_mappings.resources import Resource
 
 BLOCK_BYTES = 1 << 18  # stays in the processor's cache while it is split and decoded
 MAX_LINE_BYTES = 64 << 20
@@ -30,6 +31,7 @@ class _Typed(msgspec.Struct, rename="camel", gc=False):
 
 
 _typed = msgspec.json.Decoder(_Typed)
+decode_resource: Callable[[bytes], Resource] = msgspec.json.Decoder(Resource).decode  # strict, and quick
 
 
 class _FromUtf16(io.RawIOBase):
@@ -122,7 +124,7 @@ class Census:
         elif kind == "OperationOutcome":
             self.faulted |= faulted_types(line)
         else:
-            self.lines[kind] += 1
+            self.lines[page.broken[0].type if page.broken and not kind else kind] += 1
         return page
 
 

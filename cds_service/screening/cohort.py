@@ -1,0 +1,125 @@
+"""The first step: who has a cancer that a model is for. Only Conditions and Patients are read."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import msgspec
+from msgspec import Raw, Struct
+
+from cds_service.screening.export_folder import DataFile
+from cds_service.screening.ndjson import UNREADABLE
+from cds_service.screening.pieces import Piece, plan
+from cds_service.screening.verdicts import Verdicts
+from cds_service.screening.workers import Workers
+from fhir_mappings.codes import Codes
+from fhir_mappings.decode import decode_lines
+from fhir_mappings.references import Patients, names_of, patient_id, split_reference
+from fhir_mappings.resources import CodeableConcept, Condition, Patient, Reference
+from fhir_mappings.tumours import is_cancer
+
+
+class _Head(Struct, rename="camel", gc=False):
+    resource_type: str
+    code: Raw = Raw()
+    extension: Raw = Raw()  # where mCODE puts the histology
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
+
+
+@dataclass
+class Owners:
+    """Whose resource is this? Memory goes to everybody's identifiers only if a reference needs them."""
+
+    known: list[Patient]  # at least everyone in the cohort whom a reference names as Patient/id
+    patient_files: list[Piece]
+
+    def owner(self, subject: Reference | None) -> str | None:
+        return (self._everybody if subject and not _key(subject) else self._known).owner(subject)
+
+    def could_be_anybodys(self, subject: Reference | None) -> bool:
+        return not self.owner(subject) and not self._known.names_a_stranger(subject)
+
+    @cached_property
+    def _known(self) -> Patients:
+        return Patients(self.known)
+
+    @cached_property
+    def _everybody(self) -> Patients:
+        return Patients(patient for piece in self.patient_files for patient in piece.resources(Patient))
+
+
+@dataclass(frozen=True, slots=True)
+class Cohort:
+    ids: list[str]  # sorted
+    owners: Owners
+    misshapen: set[bytes]  # the subjects, as JSON, of Conditions that might be a cancer and cannot be read
+    unidentified: int  # distinct subjects of a cancer diagnosis for whom there is no readable Patient
+
+
+def find_cohort(holding: Mapping[str, Mapping[int, DataFile]], codes: Codes, workers: Workers) -> Cohort:
+    """`holding` gives the files to look in for each type, by their index in the export."""
+    tasks = plan(holding["Condition"].items(), workers.count)
+    found = workers.map("Finding cancer diagnoses", partial(_cancer_subjects, codes), tasks)
+    subjects = [
+        msgspec.json.decode(subject, type=Reference) for subject in set().union(*(s for s, _ in found))
+    ]
+    misshapen = set().union(*(subjects for _, subjects in found))
+
+    tasks = plan(holding["Patient"].items(), workers.count)
+    named = workers.map("Finding their patients", partial(_named, set(map(_key, subjects))), tasks)
+    known = [patient for patients in named for patient in patients]
+    files = [Piece(index, file) for index, file in holding["Patient"].items()]
+    resolve = Owners(known, files).owner
+    ids = {owner for subject in subjects if (owner := resolve(subject))}
+    # Somebody named only by an identifier so far may be named by id elsewhere.
+    if others := ids.difference(map(patient_id, known)):
+        keys = {f"Patient/{owner}" for owner in others}
+        known += (
+            each
+            for some in workers.map("Matching identifiers", partial(_named, keys), tasks)
+            for each in some
+        )
+    lost = {_key(subject) or repr(subject) for subject in subjects if not resolve(subject)}
+    return Cohort(sorted(ids), Owners(known, files), misshapen, len(lost))
+
+
+def _key(subject: Reference) -> str:
+    """`Type/id`, if that is how the reference names its target."""
+    key = split_reference(subject.reference)[1]
+    return key if "/" in key and "?" not in subject.reference else ""
+
+
+def _cancer_subjects(codes: Codes, task: list[Piece]) -> tuple[set[bytes], set[bytes]]:
+    """Those of the cancer diagnoses, and those of the Conditions that could not be read."""
+    has_concepts = Verdicts(CodeableConcept, lambda code: bool(codes.of(code)))
+    subjects: set[bytes] = set()
+    misshapen: set[bytes] = set()
+
+    def could_be_cancer(line: bytes) -> bool:
+        try:
+            head = _decode_head(line)
+        except UNREADABLE:
+            return False  # the scan reports it
+        if head.resource_type == "Condition":
+            return bool(head.extension) or has_concepts[bytes(head.code)]
+        return head.resource_type == "Bundle"
+
+    for piece in task:
+        for _, lines in piece.blocks():
+            page = decode_lines(filter(could_be_cancer, lines))
+            misshapen.update(msgspec.json.encode(broken.subject) for broken in page.broken)
+            for resource in piece.file.surviving(page.resources):
+                if isinstance(resource, Condition) and is_cancer(resource, codes):
+                    subjects.add(msgspec.json.encode(resource.subject or Reference()))
+    return subjects, misshapen
+
+
+def _named(keys: Collection[str], task: list[Piece]) -> list[Patient]:
+    return [
+        Patient(id=patient.id, full_url=patient.full_url)
+        for piece in task
+        for patient in piece.resources(Patient)
+        if any(name in keys for name in (names_of(patient) if patient.full_url else [patient.key]))
+    ]

@@ -1,0 +1,130 @@
+"""A pharmacy's CSV of fills, standing in for the MedicationDispense that many EHRs do not export."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import date
+from difflib import get_close_matches
+from pathlib import Path
+
+from cds_service.errors import UserError
+from fhir_mappings.codes import Codes
+from fhir_mappings.drugs import ENDOCRINE
+from fhir_mappings.person import read_person
+from fhir_mappings.record import Record
+from fhir_mappings.resources import CodeableConcept, Coding, MedicationDispense, Patient, Quantity, Reference
+
+SOURCE_PREFIX = "MedicationDispense/pharmacy-csv-"  # of the fills' ids, which no server knows
+
+_RXNORM = "http://www.nlm.nih.gov/research/umls/rxnorm"
+_NDC = "http://hl7.org/fhir/sid/ndc"
+_NAMES = {name: name for name in ENDOCRINE} | {
+    "arimidex": "anastrozole",
+    "aromasin": "exemestane",
+    "fareston": "toremifene",
+    "femara": "letrozole",
+    "nolvadex": "tamoxifen",
+    "soltamox": "tamoxifen",
+}
+_ALIASES = {
+    **dict.fromkeys(("patient", "fhir_id"), "patient_id"),
+    **dict.fromkeys(("record_number", "medical_record_number"), "mrn"),
+    **dict.fromkeys(("drug_name", "medication", "rxnorm", "rxcui"), "drug"),
+    **dict.fromkeys(("date", "filled", "date_filled", "dispense_date", "dispensed"), "fill_date"),
+    **dict.fromkeys(("days", "day_supply", "days_supplied"), "days_supply"),
+}
+_NOT_COLLECTED = re.compile("revers|cancel|reject|denied|declin|return|void|error", re.I)
+
+Fill = tuple[str, date | None, float | None]  # ingredient, day and days' supply
+
+
+@dataclass(frozen=True, slots=True)
+class Fills:
+    by_id: dict[str, list[Fill]]
+    by_mrn: dict[str, list[Fill]]
+    codings: dict[str, Coding]
+    as_of: date | None
+
+    def add_to(self, record: Record, codes: Codes) -> Record | None:
+        """None if the file has no fill for this patient, whose supply then stays as unknown as it was."""
+        patients = (each for each in record.resources if isinstance(each, Patient))
+        numbers = {_plain(read_person(each, codes, date.min, []).mrn) for each in patients if self.by_mrn}
+        fills = {
+            *self.by_id.get(record.patient_id, ()),
+            *(f for n in numbers for f in self.by_mrn.get(n, ())),
+        }
+        if not fills:
+            return None
+        dispensed = [
+            MedicationDispense(
+                id=f"{SOURCE_PREFIX.partition('/')[2]}{drug}-{day}-{days or 0:g}",
+                subject=Reference(reference=f"Patient/{record.patient_id}"),
+                status="completed",
+                medication_codeable_concept=CodeableConcept(coding=(self.codings[drug],)),
+                when_handed_over=day.isoformat() if day else "",
+                days_supply=Quantity(value=days, code="d"),
+            )
+            for drug, day, days in fills
+        ]
+        return replace(
+            record,
+            resources=[*record.resources, *dispensed],
+            complete=record.complete | {"MedicationDispense"},
+            fills_as_of=min(filter(None, (record.fills_as_of, self.as_of)), default=None),
+        )
+
+
+def read_fills(path: Path, as_of: date | None, codes: Codes) -> Fills:
+    """Without `as_of`, the file is taken to end at its latest fill: an old file must not look like a gap."""
+    from cds_service.tables import read_table
+
+    table = read_table(
+        path, ["drug", "fill_date", "days_supply"], ["patient_id", "mrn", "status"], aliases=_ALIASES
+    )
+    if not table.cells.keys() & {"patient_id", "mrn"}:
+        raise UserError(f"{path} needs a column patient_id (the FHIR id) or mrn.")
+    days, supplies = table.dates("fill_date"), table.numbers("days_supply", -1000, 1000)
+    ids, numbers, drugs, statuses = map(table.texts, ("patient_id", "mrn", "drug", "status"))
+    ingredients = {}
+    for drug in dict.fromkeys(drugs):
+        try:
+            ingredients[drug] = _ingredient(drug, codes)
+        except ValueError as error:
+            raise table.error(drugs.index(drug), "drug", str(error)) from None
+    by_id, by_mrn = defaultdict(list), defaultdict(list)
+    for row, drug in enumerate(drugs):
+        if (ingredient := ingredients[drug]) and not _NOT_COLLECTED.search(statuses[row]):
+            if not ids[row] and not numbers[row]:
+                raise table.error(row, "mrn" if "mrn" in table.cells else "patient_id", "names no patient")
+            fill = ingredient, days[row], supplies[row]
+            if ids[row]:
+                by_id[ids[row].removeprefix("Patient/")].append(fill)
+            if numbers[row]:
+                by_mrn[_plain(numbers[row])].append(fill)
+    codings = {
+        name: Coding(system=system, code=code)
+        for code, systems in codes.index.items()
+        for system, concepts in systems.items()
+        for name in concepts.intersection(ENDOCRINE)
+    }
+    return Fills(dict(by_id), dict(by_mrn), codings, as_of or max(filter(None, days), default=None))
+
+
+def _plain(number: str) -> str:
+    """Excel drops leading zeros."""
+    return number.strip().lstrip("0").casefold()
+
+
+def _ingredient(drug: str, codes: Codes) -> str | None:
+    """None for some other drug. A fill that is passed over looks like a gap, so doubt is an error."""
+    if coded := (codes.lookup(_RXNORM, drug) | codes.lookup(_NDC, drug)).intersection(ENDOCRINE):
+        return min(coded)
+    words = re.findall(r"[a-z]{3,}", drug[:200].lower())
+    if not words and not re.fullmatch(r"[1-9]\d{0,6}", drug):
+        raise ValueError("is not a drug's name or RxNorm code")
+    for word in words:
+        # Pharmacy systems cut names short, and people write anastrazole.
+        cut_short = [name for name in _NAMES if len(word) >= 6 and name.startswith(word)]
+        if like := cut_short or get_close_matches(word, _NAMES, n=1, cutoff=0.87):
+            return _NAMES[like[0]]
+    return None

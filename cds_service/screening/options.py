@@ -1,0 +1,32 @@
+"""The command-line options that `screen`, `readiness` and `extract` share."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+PARTIAL = 3  # the exit code when results were written, but part of the export or the write-back failed
+
+Source = Annotated[
+    str, typer.Argument(metavar="SOURCE", help="A folder of NDJSON, or the URL of a FHIR server or Group.")
+]
+WorkerCount = Annotated[
+    int | None,
+    typer.Option(
+        "--workers", metavar="N", min=1, max=256, help="Processes to use. The default is all cores."
+    ),
+]
+FillsFile = Annotated[
+    Path | None,
+    typer.Option("--fills", metavar="CSV", help="Pharmacy fills, where MedicationDispense is missing."),
+]
+FillsAsOf = Annotated[
+    datetime | None,
+    typer.Option(
+        "--fills-as-of",
+        metavar="DATE",
+        formats=["%Y-%m-%d"],
+        help="The day that the fills file is complete up to. The default is its latest fill.",
+    ),
+]

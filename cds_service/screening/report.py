@@ -1,0 +1,91 @@
+"""report.html: one file, with its style, script and plots inline."""
+
+from base64 import b64encode
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date
+from hashlib import sha256
+from pathlib import Path
+
+from cards.catalogue import MODELS
+from cards.wording import threshold_text
+from cds_service.screening.coverage import Coverage
+from cds_service.screening.progress import counted
+from cds_service.screening.tally import RISK_BANDS, Tallies
+from cds_service.screening.worklist import URGENCIES, Row
+
+MOST_ROWS = 5000  # a browser is slow with more; worklist.csv has them all
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_ACTIONS = {
+    "adherence-outreach": "Call about endocrine therapy",
+    "ask-arm-swelling": "Ask about arm swelling",
+    "ask-symptoms": "Send the symptom questionnaire",
+    "clinician-review": "Clinician review",
+    "complete-inputs": "Supply a missing input",
+    "discuss-slnb": "Discuss node biopsy",
+    "lymphedema-surveillance": "Start lymphedema surveillance",
+    "measure-arm": "Measure the arm",
+    "review-follow-up": "Review the follow-up plan",
+    "slnb-low-yield": "Biopsy likely to be negative",
+}
+
+
+@dataclass(slots=True)
+class Summary:
+    as_of: date
+    coverage: Coverage
+    rows: list[Row]
+    tallies: Tallies
+    problems: list[str]  # of getting the export
+    answered: int
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.problems or self.coverage.failures)
+
+    def headline(self) -> str:
+        urgencies = Counter(row.urgency for row in self.rows)
+        counts = [f"{urgencies[name]:,} {name}" for name in URGENCIES]
+        if self.rows and self.rows[0].new is not None:
+            counts.append(f"{sum(bool(row.new) for row in self.rows):,} new")
+        answered = f" Left out {self.answered:,} already answered." if self.answered else ""
+        return (
+            f"Screened {self.coverage.cohort:,} with cancer among {counted(self.coverage.patients, 'patient')}, "
+            f"as of {self.as_of}: {counted(len(self.rows), 'action')} ({', '.join(counts)}).{answered}"
+        )
+
+
+def render(summary: Summary) -> bytes:
+    from jinja2 import Environment, StrictUndefined
+
+    page, style, script = (
+        (_TEMPLATES / f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    rows = summary.rows
+    text = environment.from_string(page).render(
+        summary=summary,
+        coverage=summary.coverage,
+        warnings=summary.problems + summary.coverage.warnings + summary.notices,
+        rows=rows[:MOST_ROWS],
+        called=len({row.patient for row in rows}),
+        new=sum(row.new for row in rows if row.new) if rows and rows[0].new is not None else None,
+        urgencies={name: sum(row.urgency == name for row in rows) for name in URGENCIES},
+        actions=Counter(_ACTIONS.get(row.action, row.action) for row in rows).most_common(),
+        models=MODELS,
+        bands=RISK_BANDS,
+        counted=counted,
+        threshold_text=threshold_text,
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
+    )
+    return text.encode()
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"

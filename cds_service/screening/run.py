@@ -1,0 +1,137 @@
+"""One screening run: an export folder in, five files out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from cards import assess, result_line
+from cards.assessment import Assessment
+from cards.card import fingerprint
+from cards.resources import risk_assessment, task
+from cds_service.screening import results
+from cds_service.screening.coverage import Coverage
+from cds_service.screening.engine import gather
+from cds_service.screening.export_folder import survey
+from cds_service.screening.fills import SOURCE_PREFIX, Fills
+from cds_service.screening.report import Summary, render
+from cds_service.screening.tally import Tallies
+from cds_service.screening.workers import new_file, start
+from cds_service.screening.worklist import Row, as_csv, most_urgent_first
+from cds_service.site import Site
+from fhir_mappings.chart import Chart
+from fhir_mappings.outgoing import Json
+from fhir_mappings.record import Record
+
+if TYPE_CHECKING:
+    from cds_service.screening.history import History
+
+_LINE_FILES = ("assessments.ndjson", "RiskAssessment.ndjson", "Task.ndjson")
+_STALE_DAYS = 7
+
+
+@dataclass(slots=True)
+class _Part:
+    files: dict[str, Path] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
+    tallies: Tallies = field(default_factory=Tallies)
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True, slots=True)
+class _Scoring:
+    site: Site
+    as_of: date
+    scratch: Path
+    fills: Fills | None
+    answered: set[tuple[str, str, str]]
+
+    def __call__(self, records: Iterator[Record]) -> _Part:
+        part = _Part()
+        with ExitStack() as stack:
+            opened = {name: stack.enter_context(new_file(self.scratch)) for name in _LINE_FILES}
+            lines, risks, tasks = (file for _, file in opened.values())
+            part.files = {name: path for name, (path, _) in opened.items()}
+            for record in records:
+                filled = self.fills.add_to(record, self.site.codes) if self.fills else None
+                chart = self.site.chart(filled or record, self.as_of)
+                assessments = assess(chart, self.site.options)
+                lines.write(result_line(chart, assessments) + b"\n")
+                part.tallies.count(assessments)
+                part.counts["filled"] += filled is not None
+                for assessment in assessments:
+                    if assessment.risk_high is not None or assessment.comparators.get("svm_group"):
+                        risks.write(msgspec.json.encode(_risk(chart, assessment)) + b"\n")
+                for resource in self._tasks(chart, assessments, part):
+                    tasks.write(msgspec.json.encode(resource) + b"\n")
+        return part
+
+    def _tasks(self, chart: Chart, assessments: list[Assessment], part: _Part) -> Iterator[Json]:
+        for assessment in assessments:
+            if not assessment.actionable:
+                continue
+            if self.answered and (chart.patient.id, assessment.key, fingerprint(assessment)) in self.answered:
+                part.counts["answered"] += 1
+                continue
+            resource = task(chart, assessment)
+            part.rows.append(Row.of(chart.patient, assessment, resource["identifier"][0]["value"]))
+            yield resource
+
+
+def _risk(chart: Chart, assessment: Assessment) -> Json:
+    resource = risk_assessment(chart, assessment)
+    basis = [each for each in resource.pop("basis", ()) if not each["reference"].startswith(SOURCE_PREFIX)]
+    return resource | {"basis": basis} if basis else resource
+
+
+def screen_folder(
+    source: Path,
+    out: Path,
+    site: Site,
+    as_of: date,
+    workers: int = 1,
+    *,
+    scheduler: str | None = None,
+    fills: Fills | None = None,
+    history: "History | None" = None,
+    problems: tuple[str, ...] = (),
+) -> Summary:
+    """`problems` are those of getting the export, to be shown with the rest."""
+    export = survey(source)
+    with results.working_in(out) as scratch:
+        with start(workers, scratch, scheduler) as pool:
+            gathered = gather(export, site.codes, pool)
+            scoring = _Scoring(site, as_of, scratch, fills, history.answered() if history else set())
+            parts = gathered.map("Scoring", scoring, pool)
+
+        rows = sorted((row for part in parts for row in part.rows), key=most_urgent_first)
+        counts = sum((part.counts for part in parts), Counter[str]())
+        summary = Summary(as_of, gathered.coverage, rows, Tallies(), list(problems), counts["answered"])
+        for part in parts:
+            summary.tallies.add(part.tallies)
+        summary.notices += _notices(gathered.coverage, as_of, fills, counts["filled"])
+        if history:
+            history.mark_new(rows, as_of)
+        with results.publishing(scratch, out) as staged:
+            for name in _LINE_FILES:
+                with results.private_file(staged / name) as file:
+                    results.join((part.files[name] for part in parts), file)
+            for name, content in (("worklist.csv", as_csv(rows)), ("report.html", render(summary))):
+                with results.private_file(staged / name) as file:
+                    file.write(content)
+        if history:
+            history.remember(rows, set(gathered.cohort))
+    return summary
+
+
+def _notices(coverage: Coverage, as_of: date, fills: Fills | None, filled: int) -> Iterator[str]:
+    for what, day in (("The export", coverage.exported_on), ("The file of fills", fills and fills.as_of)):
+        if isinstance(day, date) and (as_of - day).days > _STALE_DAYS:
+            yield f"{what} dates from {day}: nothing since then is known."
+    if fills and not filled:
+        yield "No patient in the cohort has an endocrine fill in the file of fills. Check its patient_id or mrn."

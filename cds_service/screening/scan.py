@@ -1,0 +1,176 @@
+"""The one pass over the whole export: check every line, and keep the cohort's resources.
+
+This is where the time goes. A block of sound lines of one type is handled without running any Python for
+each line: only `resourceType` and the bytes of `subject` are decoded, and each subject is judged once.
+"""
+
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import compress
+from operator import attrgetter, itemgetter
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Raw
+
+from cds_service.screening import ndjson
+from cds_service.screening.cohort import Owners
+from cds_service.screening.ndjson import Census
+from cds_service.screening.pieces import Piece
+from cds_service.screening.spill import Extent, Spill
+from cds_service.screening.verdicts import Verdicts
+from fhir_mappings.codes import Codes
+from fhir_mappings.decode import RESOURCE_TYPES, Broken, Page
+from fhir_mappings.needs import bears_on_a_model
+from fhir_mappings.references import names_of, patient_id, split_reference
+from fhir_mappings.resources import Clinical, DrugUse, Medication, Patient, Reference, Resource
+
+T = TypeVar("T")
+
+MOST_LISTED = 1000  # broken lines that are named; the rest are counted
+MOST_EACH = 10  # of one patient's, in one file and of one type
+
+_subject = attrgetter("subject")
+
+
+class Place(NamedTuple):
+    """A line's number is known only once every block before it has been counted."""
+
+    file: int
+    block: int  # its offset
+    line: int  # within the block, from 0
+
+
+@dataclass(slots=True)
+class Scanned:
+    extents: list[Extent] = field(default_factory=list)
+    censuses: defaultdict[int, Census] = field(default_factory=lambda: defaultdict(Census))  # by file
+    block_lines: dict[tuple[int, int], int] = field(default_factory=dict)  # by file and offset
+    broken_count: int = 0
+    broken_lines: list[tuple[Place, str]] = field(default_factory=list)
+    # By file, owner (None for anybody) and type.
+    damage: dict[tuple[int, str | None, str | None], list[tuple[Place, Broken]]] = field(default_factory=dict)
+    ownerless: set[str] = field(default_factory=set)  # the types of resources that name nobody
+    drugs: set[tuple[str, int]] = field(default_factory=set)  # the Medications that each bucket refers to
+
+
+@lru_cache(maxsize=64)
+def _head_decoder(kind: str | None) -> Callable[[bytes], Any]:
+    """Reads a line's subject, and refuses a line of another type."""
+    literal: Any = Literal
+    fields: list[Any] = [("resourceType", literal[kind] if kind else str), ("subject", Raw, Raw())]
+    return msgspec.json.Decoder(msgspec.defstruct("Head", fields, gc=False)).decode
+
+
+@dataclass
+class Scanner:
+    buckets: Mapping[str, int]  # of each patient in the cohort
+    owners: Owners
+    misshapen: set[bytes]
+    codes: Codes
+    scratch: Path
+    keep_all: bool  # also the Observations that no model reads
+
+    def __call__(self, task: list[Piece]) -> Scanned:
+        scanned, spill = Scanned(), Spill(self.scratch)
+        for piece in task:
+            census = scanned.censuses[piece.index]
+            for offset, lines in piece.blocks():
+                scanned.block_lines[piece.index, offset] = len(lines)
+                resources = self._read_sound(lines, census)
+                if resources is None:
+                    resources = self._read_carefully(piece, offset, lines, scanned)
+                self._keep(piece, resources, scanned, spill)
+        scanned.extents = spill.flush()
+        return scanned
+
+    @cached_property
+    def _wanted(self) -> Callable[[bytes], bool]:
+        return Verdicts(Reference, self._matters).__getitem__
+
+    def _matters(self, subject: Reference) -> bool:
+        if self.misshapen and msgspec.json.encode(subject) in self.misshapen:
+            return True  # so that a diagnosis that could not be read is reported
+        owner = self.owners.owner(subject)
+        return owner in self.buckets if owner else self.owners.could_be_anybodys(subject)
+
+    def _read_sound(self, lines: list[bytes], census: Census) -> list[Resource] | None:
+        """None unless all the lines are of one type and readable."""
+        kind = ndjson.type_of(lines[0])
+        if kind in (None, "Bundle", "OperationOutcome"):
+            return None
+        try:
+            heads = list(map(_head_decoder(kind), lines))
+            wanted = map(self._wanted, map(bytes, map(_subject, heads))) if kind in RESOURCE_TYPES else ()
+            resources = list(map(ndjson.decode_resource, compress(lines, wanted)))
+        except ndjson.UNREADABLE:
+            return None
+        census.lines[kind] += len(lines)
+        return resources
+
+    def _read_carefully(
+        self, piece: Piece, offset: int, lines: list[bytes], scanned: Scanned
+    ) -> list[Resource]:
+        census, decode, wanted = scanned.censuses[piece.index], _head_decoder(None), self._wanted
+        resources = []
+        for number, line in enumerate(lines):
+            try:
+                head = decode(line)
+                kind = head.resourceType
+                if kind not in ("Bundle", "OperationOutcome") and not (
+                    kind in RESOURCE_TYPES and wanted(bytes(head.subject))
+                ):
+                    census.lines[kind] += 1
+                    continue
+            except ndjson.UNREADABLE:
+                pass
+            page = census.read(piece.file.path, line)
+            resources += page.resources
+            self._note_broken(page, Place(piece.index, offset, number), scanned)
+        return resources
+
+    def _note_broken(self, page: Page, place: Place, scanned: Scanned) -> None:
+        for broken in page.broken:
+            scanned.broken_count += 1
+            _keep_first(scanned.broken_lines, (place, broken.message), MOST_LISTED)
+            owner = self.owners.owner(broken.subject)
+            if owner in self.buckets or self.owners.could_be_anybodys(broken.subject):
+                _keep_first(
+                    scanned.damage.setdefault((place.file, owner, broken.type), []),
+                    (place, broken),
+                    MOST_EACH,
+                )
+
+    def _keep(self, piece: Piece, resources: list[Resource], scanned: Scanned, spill: Spill) -> None:
+        for resource in piece.file.surviving(resources):
+            if isinstance(resource, Clinical):
+                owner = self.owners.owner(resource.subject)
+                if owner is None and self.owners.could_be_anybodys(resource.subject):
+                    scanned.ownerless.add(type(resource).__name__)
+            else:
+                owner = patient_id(resource) if isinstance(resource, Patient) else None
+            bucket = self.buckets.get(owner or "")
+            if bucket is not None and (self.keep_all or bears_on_a_model(resource, self.codes)):
+                spill.add(bucket, resource)
+                if isinstance(resource, DrugUse) and resource.medication_reference:
+                    scanned.drugs.add((split_reference(resource.medication_reference.reference)[1], bucket))
+
+
+def _keep_first(found: list[tuple[Place, T]], item: tuple[Place, T], most: int) -> None:
+    """The earliest in the export, so that how it was divided makes no difference."""
+    insort(found, item, key=itemgetter(0))
+    del found[most:]
+
+
+def keep_drugs(buckets: Mapping[str, list[int]], scratch: Path, task: list[Piece]) -> list[Extent]:
+    """A Medication names no patient: it goes to each bucket that refers to it."""
+    spill = Spill(scratch)
+    for piece in task:
+        for medication in piece.resources(Medication):
+            for bucket in {bucket for name in names_of(medication) for bucket in buckets.get(name, ())}:
+                spill.add(bucket, medication)
+    return spill.flush()

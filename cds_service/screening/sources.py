@@ -1,0 +1,88 @@
+"""SOURCE, as `screen`, `readiness` and `extract` take it: a folder, or a FHIR server to export from."""
+
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+
+from cds_service.errors import UserError
+from cds_service.screening import results, workers
+from cds_service.screening.engine import Gathered, gather
+from cds_service.screening.export_folder import survey
+from cds_service.screening.fills import Fills, read_fills
+from cds_service.screening.progress import say
+from cds_service.screening.workers import Workers
+from cds_service.settings import EhrSettings, Settings, load_settings
+from cds_service.site import Site, load_site
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    settings: Settings
+    ehr: EhrSettings | None
+    site: Site
+    as_of: date
+    fills: Fills | None
+
+    @classmethod
+    def load(
+        cls,
+        config: Path | None,
+        ehr_id: str | None,
+        as_of: datetime | None,
+        fills: Path | None,
+        fills_as_of: datetime | None,
+    ) -> "Setup":
+        if fills_as_of and not fills:
+            raise UserError("--fills-as-of is the date of a --fills file.")
+        settings = load_settings(config)
+        ehr = settings.find_ehr(ehr_id)
+        site = load_site(settings, ehr)
+        table = read_fills(fills, fills_as_of.date() if fills_as_of else None, site.codes) if fills else None
+        return cls(settings, ehr, site, as_of.date() if as_of else site.today(), table)
+
+    @contextmanager
+    def folder(self, source: str, *, since: bool = False) -> Iterator[tuple[Path, tuple[str, ...]]]:
+        """The export on disk, and the problems of getting it."""
+        with _tidy_on_sigterm():
+            if source.lower().startswith(("http://", "https://")):
+                from cds_service.screening.bulk import exported
+
+                with exported(self.settings, self.ehr, source, self.site.codes, since=since, say=say) as got:
+                    yield got.folder, tuple(got.problems)
+            elif since:
+                raise UserError("--since needs a FHIR server as the source: a folder is screened as it is.")
+            else:
+                yield Path(source), ()
+
+    @contextmanager
+    def gathered(self, source: str, count: int | None) -> Iterator[tuple[Gathered, Workers]]:
+        """Every resource of the cohort, for the commands that have no output folder to work in."""
+        with (
+            self.folder(source) as (folder, problems),
+            results.disk_errors(),
+            tempfile.TemporaryDirectory(prefix="onco-cds-") as scratch,
+            workers.start(count or workers.all_cores(), Path(scratch)) as pool,
+        ):
+            gathered = gather(survey(folder), self.site.codes, pool, keep_all=True)
+            yield gathered, pool
+        for line in (*gathered.coverage.lines(), *problems):
+            say(line)
+
+
+@contextmanager
+def _tidy_on_sigterm() -> Iterator[None]:
+    """A scheduler's SIGTERM would otherwise leave patient data in the scratch folder."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

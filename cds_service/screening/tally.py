@@ -1,0 +1,77 @@
+"""Counts of assessments for each model, which workers add up separately."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from cards import MODEL_IDS
+from cards.assessment import Assessment
+from cards.catalogue import INPUTS
+from fhir_mappings.facts import MOODS, SYMPTOMS, WARNING_SIGNS
+
+RISK_BANDS = 20
+
+_QUESTIONNAIRE = frozenset({*SYMPTOMS, *MOODS, *WARNING_SIGNS})
+
+
+@dataclass(slots=True)
+class Tally:
+    """Counts are of patients. One with two tumours counts by the less well scored."""
+
+    outcomes: Counter[str] = field(default_factory=Counter)  # scored, range, unscored, undecided
+    missing: Counter[str] = field(default_factory=Counter)  # by the input's label
+    unread: Counter[str] = field(default_factory=Counter)  # by resource type
+    risks: Counter[int] = field(default_factory=Counter)  # tumours or arms by band; a range at its top
+    threshold: float | None = None
+
+    @property
+    def qualify(self) -> int:
+        return self.outcomes.total() - self.outcomes["undecided"]
+
+    @property
+    def most_missing(self) -> list[tuple[str, int]]:
+        return sorted(self.missing.items(), key=lambda pair: (-pair[1], pair[0]))
+
+
+class Tallies(dict[str, Tally]):
+    def __init__(self) -> None:
+        super().__init__((model, Tally()) for model in MODEL_IDS)
+
+    def count(self, assessments: list[Assessment]) -> None:
+        """One patient's."""
+        relevant = [each for each in assessments if each.status != "not-applicable" or each.unread]
+        for model in {each.model for each in relevant}:
+            tally, own = self[model], [each for each in relevant if each.model == model]
+            tally.outcomes[
+                min(map(_outcome, own), key=("unscored", "range", "scored", "undecided").index)
+            ] += 1
+            tally.missing.update({label for each in own for label in missing_inputs(each)})
+            tally.unread.update({kind for each in own for kind in each.unread})
+            for each in own:
+                if each.risk_high is not None:
+                    tally.risks[min(int(each.risk_high * RISK_BANDS), RISK_BANDS - 1)] += 1
+                    # A site's discontinuation model has a threshold for each drug.
+                    tally.threshold = min(filter(None, (tally.threshold, each.threshold)), default=None)
+
+    def add(self, other: "Tallies") -> None:
+        for model, theirs in other.items():
+            mine = self[model]
+            mine.outcomes += theirs.outcomes
+            mine.missing += theirs.missing
+            mine.unread += theirs.unread
+            mine.risks += theirs.risks
+            mine.threshold = min(filter(None, (mine.threshold, theirs.threshold)), default=None)
+
+
+def missing_inputs(assessment: Assessment) -> set[str]:
+    names = {name for name, given in assessment.inputs.items() if given.value is None and given.low is None}
+    labels = {INPUTS[name].label for name in names - _QUESTIONNAIRE}
+    return labels | {"Symptom questionnaire"} if names.issuperset(SYMPTOMS) else labels
+
+
+def _outcome(assessment: Assessment) -> str:
+    if assessment.status == "not-applicable":
+        return "undecided"
+    # Rules and groups are a full result, though they give no probability.
+    if assessment.comparators.get("svm_group") and assessment.status == "unscored":
+        return "scored"
+    return "scored" if assessment.evidence == "rules" and not assessment.unread else assessment.status

@@ -1,0 +1,67 @@
+"""The nurse's list: one row for each patient and action, most urgent first."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from msgspec import Struct
+
+from cards.assessment import Assessment
+from cards.wording import risk_text
+from cds_service.screening.spreadsheet import BOM, csv_rows
+from fhir_mappings.person import Person
+
+URGENCIES = ("same-day", "soon", "routine")
+
+
+class Row(Struct, array_like=True, gc=False):
+    urgency: str
+    due: date | None
+    name: str
+    mrn: str
+    phone: str
+    language: str
+    side: str
+    action: str
+    reason: str
+    risk: str
+    detail: str
+    model: str
+    patient: str
+    task: str  # the Task's identifier
+    risk_high: float | None
+    new: bool | None = None  # these two need the store
+    first_listed: date | None = None
+
+    @classmethod
+    def of(cls, person: Person, assessment: Assessment, task: str) -> "Row":
+        return cls(
+            assessment.urgency or "routine",
+            assessment.due,
+            person.name,
+            person.mrn,
+            person.phone,
+            person.language,
+            assessment.side or "",
+            assessment.recommendation,
+            assessment.summary,
+            risk_text(assessment),
+            " ".join((assessment.reason, *assessment.notes)),
+            assessment.model,
+            person.id,
+            task,
+            assessment.risk_high,
+        )
+
+
+_COLUMNS = (
+    *("urgency", "due", "new", "name", "mrn", "phone", "language", "side", "action", "reason", "risk"),
+    *("detail", "first_listed", "model", "patient"),
+)
+
+
+def most_urgent_first(row: Row) -> tuple[int, date, float, str, str]:
+    return URGENCIES.index(row.urgency), row.due or date.max, -(row.risk_high or 0), row.patient, row.task
+
+
+def as_csv(rows: Iterable[Row]) -> bytes:
+    return BOM + csv_rows([_COLUMNS]) + csv_rows((getattr(row, name) for name in _COLUMNS) for row in rows)
