@@ -2,10 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from dateutil.relativedelta import relativedelta
 
-from cds_service.demo.records import Resource
+from cds_service.demo.records import Records, Resource, reference_to
+
+_DATES = (
+    "onsetDateTime",
+    "effectiveDateTime",
+    "performedDateTime",
+    "authoredOn",
+    "authored",
+    "occurrenceDateTime",
+    "whenHandedOver",
+)
 
 
 @dataclass(frozen=True)
@@ -25,3 +36,106 @@ def banner(patient: Resource, today: date) -> Banner:
     ]
     written = " ".join([*name.get("given", []), name.get("family", "")]).strip() or name.get("text")
     return Banner(patient["id"], written or patient["id"], " · ".join(filter(None, details)))
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    value: str = ""
+    day: str = ""
+    note: str = ""
+
+
+def summary(records: Records, patient: str) -> dict[str, list[Row]]:
+    """The chart's sections that have anything in them, newest entry first."""
+
+    def find(type_: str, **query: str) -> list[Resource]:
+        return records.search(type_, [("patient", patient), *query.items()])
+
+    fills = find("MedicationDispense")
+    sections = {
+        "Problems": [_problem(it) for it in find("Condition")],
+        "Orders": [_order(it) for it in [*find("ServiceRequest"), *find("Task")]],
+        "Pathology": [
+            *(_result(it) for it in find("Observation", category="laboratory")),
+            *(Row(_name(it), "", _day(it), it.get("conclusion", "")) for it in find("DiagnosticReport")),
+        ],
+        "Procedures": [Row(_name(it), "", _day(it)) for it in find("Procedure")],
+        "Medicines": [_medicine(it, fills) for it in find("MedicationRequest")],
+        "Measurements": [_result(it) for it in find("Observation", category="vital-signs")],
+        "Questionnaires": [_answers(it) for it in find("QuestionnaireResponse")],
+        "Saved risk assessments": [_risk(it) for it in find("RiskAssessment")],
+    }
+    return {
+        title: sorted(rows, key=lambda row: row.day, reverse=True) for title, rows in sections.items() if rows
+    }
+
+
+def _text(concept: dict[str, Any]) -> str:
+    coding = (concept.get("coding") or [concept])[0]
+    return str(concept.get("text") or coding.get("display") or coding.get("code", ""))
+
+
+def _name(resource: Resource) -> str:
+    return _text(resource.get("code") or resource.get("medicationCodeableConcept") or {})
+
+
+def _day(resource: Resource) -> str:
+    return next((resource[field] for field in _DATES if field in resource), "")
+
+
+def _value(holder: dict[str, Any]) -> str:
+    match next((value for field, value in holder.items() if field.startswith("value")), ""):
+        case bool(answer):
+            return "Yes" if answer else "No"
+        case {"value": amount, **rest}:
+            return f"{amount:g} {rest.get('unit', '')}"
+        case dict(concept):
+            return _text(concept)
+        case other:
+            return str(other)
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ").replace("-", " ")
+
+
+def _problem(condition: Resource) -> Row:
+    histology = [_value(extension) for extension in condition.get("extension", [])]
+    sites = [_text(site) for site in condition.get("bodySite", [])] if histology else []
+    return Row(_name(condition), "", _day(condition), ", ".join([*histology, *map(str.lower, sites)]))
+
+
+def _result(observation: Resource) -> Row:
+    return Row(_name(observation), _value(observation), _day(observation))
+
+
+def _order(order: Resource) -> Row:
+    return Row(_name(order), order.get("status", "").capitalize(), _day(order), order.get("description", ""))
+
+
+def _medicine(order: Resource, fills: list[Resource]) -> Row:
+    link = {"reference": reference_to(order)}
+    days = [_day(fill) for fill in fills if link in fill.get("authorizingPrescription", [])]
+    note = f"Collected {len(days)} times, last on {written_day(max(days))}" if days else ""
+    return Row(_name(order), order.get("status", "").capitalize(), _day(order), note)
+
+
+def _answers(response: Resource) -> Row:
+    answers = [
+        (_words(item["linkId"]), _value(item["answer"][0]))
+        for item in response.get("item", [])
+        if item.get("answer") and item["linkId"] not in ("happy", "calm", "tumour")
+    ]
+    reported = [f"{name}: {value.lower()}" for name, value in answers if value not in ("No", "Not at all")]
+    title = _words(response.get("questionnaire", "").rpartition(":")[2].partition("|")[0]).capitalize()
+    return Row(title, "", _day(response), "; ".join(reported).capitalize() or "Nothing reported")
+
+
+def _risk(assessment: Resource) -> Row:
+    return Row(_name(assessment) or _text(assessment.get("method", {})), "", _day(assessment))
+
+
+def written_day(text: str) -> str:
+    """2 Jan 2027. A partial date stays as it is."""
+    return f"{date.fromisoformat(text[:10]):%d %b %Y}".lstrip("0") if len(text) >= 10 else text

@@ -91,15 +91,16 @@ class HookClient:
         service_id: str,
         card: str,
         outcome: str,
-        suggestion: str | None = None,
+        suggestion: str | Sequence[str] = (),
         reason: dict[str, str] | None = None,
         comment: str | None = None,
     ) -> httpx.Response:
-        """`card` and `suggestion` are uuids; `reason` is one of the card's overrideReasons."""
+        """`card` and `suggestion` (one or several) are uuids. `reason` is a Coding from the card."""
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         item: dict[str, Any] = {"card": card, "outcome": outcome, "outcomeTimestamp": now}
         if suggestion:
-            item["acceptedSuggestions"] = [{"id": suggestion}]
+            uuids = [suggestion] if isinstance(suggestion, str) else suggestion
+            item["acceptedSuggestions"] = [{"id": uuid} for uuid in uuids]
         if override := {
             name: value for name, value in (("reason", reason), ("userComment", comment)) if value
         }:

@@ -7,6 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from cds_service.demo.chart_view import written_day
+
 # The app is framed from 127.0.0.1 and passes through this host to be authorised.
 POLICY = "default-src 'self'; frame-src 'self' http://127.0.0.1:*; base-uri 'none'; object-src 'none'"
 
@@ -20,6 +22,7 @@ templates = Environment(
     lstrip_blocks=True,
 )
 templates.filters["markdown"] = lambda text: Markup(_markdown.render(text))  # noqa: S704
+templates.filters["day"] = written_day
 
 
 def page(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -1,15 +1,17 @@
 """The demo EHR on a free loopback port, for any test that needs an EHR."""
 
 from contextlib import contextmanager
-from datetime import date
+from datetime import UTC, date, datetime, time
 
 from starlette.middleware.base import BaseHTTPMiddleware
 
+from cds_service.demo.assembly import demo_app, service_beside
 from cds_service.demo.ehr import Ehr, ehr_url
 from cds_service.demo.examples import example_resources
 from cds_service.demo.hook_client import HookClient
 from cds_service.demo.web import ehr_app
 from cds_service.serving import in_background, listen
+from cds_service.settings import Settings
 
 TODAY = date(2027, 1, 2)
 
@@ -50,3 +52,18 @@ def running_ehr(resources=None):
         ehr = WatchedEhr(ehr_url(listener), resources, TODAY)
         with in_background(ehr.watch(ehr_app(ehr)), listener):
             yield ehr
+
+
+@contextmanager
+def running_demo(resources=None):
+    """The EHR with its pages, and the service beside it. The service's clock starts at noon on TODAY."""
+    shift = datetime.combine(TODAY, time(12), UTC) - datetime.now(UTC)
+    with listen() as listener:
+        ehr = WatchedEhr(
+            ehr_url(listener), example_resources(TODAY) if resources is None else resources, TODAY
+        )
+        with (
+            service_beside(ehr, Settings(timezone="UTC"), lambda: datetime.now(UTC) + shift) as demo,
+            in_background(ehr.watch(demo_app(demo)), listener),
+        ):
+            yield demo

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cds_service.demo.examples import terms as t
 from cds_service.demo.examples.writer import ChartWriter, Concept
+from risk_models.discontinuation import SYMPTOMS
 
 Write = Callable[[ChartWriter], None]
 
@@ -20,18 +21,6 @@ class Example:
 
 
 EXAMPLES: dict[str, Example] = {}
-
-SYMPTOMS = (
-    "insomnia",
-    "joint_pain",
-    "hot_flashes",
-    "headaches",
-    "gynecologic",
-    "vaginal_discharge",
-    "cognitive",
-    "weight_problems",
-    "pain_with_intercourse",
-)
 
 
 def example(topic: str, story: str, hint: str, draft: str | None = None) -> Callable[[Write], None]:
@@ -78,7 +67,7 @@ def _symptoms(chart: ChartWriter, ago: int, **reported: int | bool) -> None:
 
 @example(
     "Lymphedema",
-    "Newly diagnosed breast cancer. Her operation is being planned.",
+    "Newly diagnosed, node-positive breast cancer. Her operation is being planned.",
     "Draft an axillary dissection. Open the app from its card to compare it with a sentinel biopsy, "
     "then accept the surveillance order.",
     draft="axillary-dissection",
@@ -87,6 +76,7 @@ def maria_alvarez(chart: ChartWriter) -> None:
     chart.patient("Maria Alvarez", "female", 58, "White", "Spanish")
     _ductal_cancer(chart, "left", 19)
     _pathology(chart, 19, 34.0, 2, t.POSITIVE)
+    chart.narrative_report("Left axillary node, core biopsy: metastatic carcinoma.", 12)
     chart.vitals(84, 160, 6)
     chart.prescribed(t.PACLITAXEL, 3)
     chart.ordered(t.RADIOTHERAPY, 3, days_ahead=170)
@@ -115,6 +105,7 @@ def denise_carter(chart: ChartWriter) -> None:
     chart.patient("Denise Carter", "female", 55, "White")
     _ductal_cancer(chart, "right", 27)
     _pathology(chart, 27, 41.0, 2, t.POSITIVE)
+    chart.narrative_report("Right axillary node, core biopsy: metastatic carcinoma.", 20)
     chart.vitals(71, 163, 8)
     chart.ordered(t.MASTECTOMY, 4, days_ahead=12)
     chart.ordered(t.DISSECTION, 4, days_ahead=12)
@@ -150,7 +141,7 @@ def grace_okafor(chart: ChartWriter) -> None:
 @example(
     "Sentinel node",
     "An ulcerated 1.8 mm melanoma of the back, biopsied last week.",
-    "Open the app to see two published models beside the guideline, and change the thickness.",
+    "Open the app to see two published models beside the guideline, and supply the missing mitotic rate.",
 )
 def robert_hayes(chart: ChartWriter) -> None:
     chart.patient("Robert Hayes", "male", 61, "White")
@@ -170,6 +161,8 @@ def evelyn_novak(chart: ChartWriter) -> None:
     chart.findings(
         15, (t.BRESLOW, 0.4), (t.ULCERATION, t.ABSENT), (t.CLARK, t.CLARK_II), (t.INVASION, t.ABSENT)
     )
+    # Mitoses per mm² have no standard code, so they were typed into the app.
+    chart.answered("pathology", 14, tumour="Condition/evelyn-novak-condition-1", mitoses_per_mm2=0)
 
 
 @example(

@@ -31,7 +31,7 @@ GRADES = {
     2: concept(LOINC, "LA27824-4", "Grade 2"),
     3: concept(LOINC, "LA27825-1", "Grade 3"),
 }
-ER = concept(LOINC, "85337-4", "Oestrogen receptor")
+ER = concept(LOINC, "85337-4", "Estrogen receptor")
 PR = concept(LOINC, "85339-0", "Progesterone receptor")
 POSITIVE_NODES = concept(LOINC, "21893-3", "Positive nodes")
 INVASION = concept(LOINC, "59544-7", "Lymphovascular invasion")

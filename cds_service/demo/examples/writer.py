@@ -1,13 +1,14 @@
 """Writes an invented patient's chart as FHIR R4. Every `ago` is a number of days before today."""
 
 from collections import Counter
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from dateutil.relativedelta import relativedelta
 
 from cds_service.demo.grants import PRACTITIONER
 from cds_service.demo.records import Resource, reference_to
+from fhir_mappings.questionnaires import response
 
 SNOMED = "http://snomed.info/sct"
 LOINC = "http://loinc.org"
@@ -19,7 +20,6 @@ SYNTHETIC = {"security": [{"system": f"{HL7}/v3-ActReason", "code": "HTEST", "di
 
 RACES = {"White": "2106-3", "Black or African American": "2054-5", "Asian": "2028-9"}
 LANGUAGES = {"English": "en", "Spanish": "es", "Chinese": "zh"}
-BOTHER = ("Not at all", "Slightly", "Moderately", "Quite a bit", "Extremely")
 
 Concept = dict[str, Any]
 
@@ -98,7 +98,7 @@ class ChartWriter:
                     {
                         "type": concept(f"{HL7}/v2-0203", "MR", "Medical record number"),
                         "system": "urn:onco-cds:demo:mrn",
-                        "value": str(4810000 + 7919 * self.number),
+                        "value": str(4816203 + 7919 * self.number),
                     }
                 ],
                 "name": [{"use": "official", "family": family, "given": [given]}],
@@ -113,8 +113,10 @@ class ChartWriter:
             }
         )
 
-    def problem(self, what: Concept, ago: int) -> Resource:
-        return self._add(
+    def cancer(
+        self, what: Concept, ago: int, site: Concept | None = None, histology: Concept | None = None
+    ) -> None:
+        self._cancer = self._add(
             "Condition",
             clinicalStatus=concept(f"{HL7}/condition-clinical", "active", "Active"),
             verificationStatus=concept(f"{HL7}/condition-ver-status", "confirmed", "Confirmed"),
@@ -123,11 +125,6 @@ class ChartWriter:
             onsetDateTime=self.day(ago),
             recordedDate=self.day(ago),
         )
-
-    def cancer(
-        self, what: Concept, ago: int, site: Concept | None = None, histology: Concept | None = None
-    ) -> None:
-        self._cancer = self.problem(what, ago)
         if site:
             self._cancer["bodySite"] = [site]
         if histology:
@@ -207,17 +204,5 @@ class ChartWriter:
             )
 
     def answered(self, questionnaire: str, ago: int, **answers: Any) -> None:
-        def answer(value: Any) -> dict[str, Any]:
-            if isinstance(value, bool):
-                return {"valueBoolean": value}
-            return {
-                "valueCoding": {"system": "urn:onco-cds:bother", "code": str(value), "display": BOTHER[value]}
-            }
-
-        self._add(
-            "QuestionnaireResponse",
-            questionnaire=f"urn:onco-cds:questionnaire:{questionnaire}",
-            status="completed",
-            authored=self.day(ago),
-            item=[{"linkId": name, "answer": [answer(value)]} for name, value in answers.items()],
-        )
+        noon = datetime.fromisoformat(f"{self.day(ago)}T12:00:00Z")
+        self._add("QuestionnaireResponse", **response(questionnaire, self.id, answers, noon))

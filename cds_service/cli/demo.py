@@ -1,0 +1,48 @@
+"""onco-cds demo"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cds_service.cli.options import Config
+
+DEFAULT_PORT = 8080
+
+
+def command(
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, help=f"The demo EHR's port. Without it, {DEFAULT_PORT} or else a free one."
+        ),
+    ] = None,
+    write_examples: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Write the example patients to DIR/charts and DIR/export, and stop."
+        ),
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Try the whole product on invented patients, in a demo EHR on this machine."""
+    from datetime import datetime
+
+    from cds_service.settings import load_settings
+
+    settings = load_settings(config)
+    today = datetime.now(settings.zone).date()
+    if write_examples:
+        from cds_service.demo.examples import files
+
+        files.write_examples(write_examples, today)
+        print("Wrote the invented patients. Try:")
+        print(f"  onco-cds assess {shlex.quote(str(write_examples / 'charts'))}")
+        print(
+            f"  onco-cds screen {shlex.quote(str(write_examples / 'export'))} --out {shlex.quote(str(write_examples / 'results'))}"
+        )
+    else:
+        from cds_service.demo.terminal import run
+
+        run(settings, today, port, DEFAULT_PORT)

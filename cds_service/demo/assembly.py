@@ -1,0 +1,96 @@
+"""The whole demo: the real service, with authentication on, connected to the demo EHR."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from cds_service.app import create_app
+from cds_service.demo import pages, worklist
+from cds_service.demo.ehr import Ehr
+from cds_service.demo.grants import Client
+from cds_service.demo.rendering import problem
+from cds_service.demo.web import ehr_app
+from cds_service.demo.workstation import Workstation
+from cds_service.errors import UserError
+from cds_service.keys import JWKS_PATH
+from cds_service.serving import in_background, listen, url_of
+from cds_service.settings import BackendSettings, EhrSettings, Settings, SmartSettings
+
+SYNTHETIC_MODEL = Path(__file__).parent / "synthetic-discontinuation.json"
+
+
+@dataclass(frozen=True)
+class Demo:
+    ehr: Ehr
+    service_url: str
+    settings: Settings
+    now: Callable[[], datetime]
+
+
+def _connect(ehr: Ehr, service_url: str, state_dir: Path, chosen: Settings) -> Settings:
+    """Register each side with the other. Of a site's own settings, only its clinical choices carry over."""
+    keys = service_url + JWKS_PATH
+    ehr.auth.register(Client("onco-cds", redirect_uri=f"{service_url}/smart/callback", jwks=keys))
+    ehr.auth.register(Client("onco-cds-screening", "system/*.cruds", jwks=keys))
+    trusted = EhrSettings(
+        id="demo",
+        issuer=ehr.issuer,
+        jwks_url=ehr.jwks_url,
+        fhir_base=ehr.fhir_base,
+        smart=SmartSettings(client_id="onco-cds", private_key_jwt="ES384"),
+        backend=BackendSettings(client_id="onco-cds-screening", group="oncology"),
+    )
+    return Settings(
+        public_url=service_url,
+        state_dir=state_dir,
+        site_models=[SYNTHETIC_MODEL],
+        timezone=chosen.timezone,
+        windows=chosen.windows,
+        override_days=chosen.override_days,
+        ehr=[trusted],
+    )
+
+
+@contextmanager
+def service_beside(ehr: Ehr, chosen: Settings, now: Callable[[], datetime]) -> Iterator[Demo]:
+    """Run the service on a free port, with a store and keys that go when it stops."""
+    with TemporaryDirectory(prefix="onco-cds-demo-") as state_dir, listen() as listener:
+        settings = _connect(ehr, url_of(listener), Path(state_dir), chosen)
+        with in_background(create_app(settings, allow_synthetic=True, now=now), listener) as url:
+            yield Demo(ehr, url, settings, now)
+
+
+def demo_app(demo: Demo) -> FastAPI:
+    """The demo EHR with its pages."""
+    app = ehr_app(demo.ehr)
+    app.state.workstation = Workstation(demo.ehr, demo.service_url)
+    app.state.settings, app.state.now = demo.settings, demo.now
+    app.include_router(pages.router)
+    app.include_router(worklist.router)
+
+    @app.exception_handler(HTTPException)
+    async def refuse(request: Request, error: HTTPException) -> Response:
+        response = problem(error.status_code, error.detail)
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_form(request: Request, error: RequestValidationError) -> Response:
+        return problem(400, f"The form has a missing or wrong field: {error.errors()[0]['loc'][-1]}.")
+
+    @app.exception_handler(httpx.HTTPError)
+    @app.exception_handler(UserError)
+    async def service_failed(request: Request, error: Exception) -> Response:
+        return problem(
+            502, f"onco-cds gave no answer: {str(error).splitlines()[0] if str(error) else 'time ran out'}"
+        )
+
+    return app
