@@ -125,7 +125,6 @@ class BackendSettings(Section):
     export_dir: FilePath | None = None  # for downloads and what --since keeps; otherwise in state_dir
     wait_hours: Annotated[PositiveFloat, Field(le=2400)] = 12
     full_export_days: Annotated[PositiveFloat, Field(le=365)] = 7
-    remove_duplicates: bool = True
 
 
 class OrderCode(Section):

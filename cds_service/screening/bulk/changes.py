@@ -1,0 +1,173 @@
+"""`--since`: the kept cohort, less what changed or left, plus the whole history of anyone new to it.
+
+The result must be what a full export would give. Wherever that is in doubt, this raises `NeedsFullExport`.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from cds_service.fhir_client import FhirClient, FhirError
+from cds_service.fhir_records import read_record
+from cds_service.screening import ndjson
+from cds_service.screening.bulk.folder import Folder
+from cds_service.screening.bulk.job import NeedsFullExport
+from cds_service.screening.bulk.kept import Baseline, Kept
+from cds_service.screening.bulk.patience import Say, for_each
+from cds_service.screening.progress import counted
+from fhir_mappings.codes import Codes
+from fhir_mappings.decode import Page, decode_lines
+from fhir_mappings.needs import bears_on_a_model, searches
+from fhir_mappings.references import split_reference
+from fhir_mappings.resources import Condition, Medication, Period, Reference, Resource
+from fhir_mappings.tumours import is_cancer
+
+_MOST_LOOKED_UP = 1000  # beyond this many patients, an export is kinder to the server than searches
+
+
+class _Member(Struct):
+    entity: Reference
+    inactive: bool = False
+    period: Period = msgspec.field(default_factory=Period)
+
+
+class _Group(Struct):
+    member: list[_Member]
+
+
+class _Key(Struct, rename="camel"):
+    resource_type: str
+    id: str
+
+
+class _Request(Struct):
+    url: str
+
+
+class _Deletion(Struct):
+    request: _Request
+
+
+class _Deletions(Struct):
+    entry: list[_Deletion] = []
+
+
+async def read_members(client: FhirClient, group: str) -> frozenset[str]:
+    """Changes alone show neither who has left a Group nor the old diagnoses of someone who has joined."""
+    try:
+        members = msgspec.json.decode((await client.request("GET", group)).body, type=_Group).member
+    except FhirError as error:
+        raise NeedsFullExport(f"the Group's members cannot be read ({error})") from None
+    except ndjson.UNREADABLE:
+        raise NeedsFullExport("the Group does not list its members") from None
+    today = datetime.now(UTC).date().isoformat()
+    return frozenset(
+        _patient_id(member.entity)
+        for member in members
+        if not member.inactive
+        and member.period.start[:10] <= today
+        and today[: len(member.period.end)] <= member.period.end
+    )
+
+
+def _patient_id(reference: Reference | None) -> str:
+    kind, _, id_ = split_reference(reference.reference if reference else "")[1].partition("/")
+    if kind != "Patient" or not id_:
+        raise NeedsFullExport("the server names a patient by something other than an id")
+    return id_
+
+
+async def apply_changes(
+    client: FhirClient,
+    folder: Folder,
+    kept: Kept,
+    baseline: Baseline,
+    members: frozenset[str] | None,
+    codes: Codes,
+    say: Say,
+) -> None:
+    """Add to a folder of changes what makes it a whole export of the cohort. `kept` is a working copy."""
+    if added := folder.types - baseline.exported:
+        raise NeedsFullExport(f"the server has begun to export {min(added)}")
+    known = kept.patients()
+    kept.drop(_superseded(folder))
+    joined: frozenset[str] = frozenset()
+    if members is not None:
+        kept.drop_patients(known - members)
+        joined = members.difference(baseline.members or ())
+    newcomers = _diagnosed(folder, codes) - known
+    if len(newcomers | joined) > _MOST_LOOKED_UP:
+        raise NeedsFullExport(f"over {_MOST_LOOKED_UP:,} patients are new")
+
+    async def check(patient: str) -> None:
+        conditions = await _history(client, patient, ["Condition"], ["Condition"], codes)
+        if any(isinstance(found, Condition) and is_cancer(found, codes) for found in conditions):
+            newcomers.add(patient)
+
+    async def add(patient: str) -> None:
+        history = await _history(client, patient, baseline.types, baseline.exported, codes)
+        kept.add(patient, (resource for resource in history if bears_on_a_model(resource, codes)))
+
+    await for_each(sorted(joined - newcomers - known), check)
+    if newcomers:
+        say(f"Reading the history of {counted(len(newcomers), 'patient')} new to the cohort.")
+    await for_each(sorted(newcomers), add)
+    for kind in sorted(baseline.exported):
+        folder.add(kind, "kept", kept.lines(kind))
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    return (line for _, block in ndjson.blocks(path) for line in block if not line.isspace())
+
+
+def _superseded(folder: Folder) -> Iterator[str]:
+    """The `Type/id` of everything changed or deleted."""
+    decode = msgspec.json.Decoder(_Key).decode
+    for file in folder.files:
+        for line in _lines(folder.path / file.name):
+            with suppress(*ndjson.UNREADABLE):  # screening reports it
+                key = decode(line)
+                yield f"{key.resource_type}/{key.id}"
+    for name in folder.download.deletions:
+        for line in _lines(folder.path / name):
+            try:
+                entries = msgspec.json.decode(line, type=_Deletions).entry
+            except ndjson.UNREADABLE:
+                raise NeedsFullExport("the list of deletions cannot be read") from None
+            yield from (split_reference(entry.request.url)[1] for entry in entries)
+
+
+def _diagnosed(folder: Folder, codes: Codes) -> set[str]:
+    return {
+        _patient_id(found.subject)
+        for file in folder.files
+        if file.type == "Condition"
+        for _, block in ndjson.blocks(folder.path / file.name)
+        for found in decode_lines(block).resources
+        if isinstance(found, Condition) and is_cancer(found, codes)
+    }
+
+
+async def _history(
+    client: FhirClient, patient: str, types: Collection[str], exported: Collection[str], codes: Codes
+) -> list[Resource]:
+    # Each search starts from here. Observations are not narrowed by code, just as in an export.
+    starts = {
+        search.key: Page(next_url=f"{client.base}/{search.query(patient).partition('&')[0]}")
+        if search.type in types
+        else Page()
+        for search in searches(codes)
+    }
+    record = (await read_record(client, patient, codes, starts)).record
+    if record.broken or not record.complete.issuperset(exported):
+        raise NeedsFullExport("a new patient's history cannot be read in full by searching")
+    history: list[Resource] = [each for each in record.resources if not isinstance(each, Medication)]
+    if added := {type(resource).__name__ for resource in history}.difference(exported):
+        raise NeedsFullExport(f"a new patient has the first {min(added)}")
+    for resource in history:
+        resource.full_url = ""  # an export has none
+    return history
