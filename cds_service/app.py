@@ -14,6 +14,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 
 from cds_service import logs, metrics, openapi
 from cds_service.errors import UserError
@@ -54,9 +55,9 @@ def create_app(
     check_names(settings)
     sites = {ehr.id: load_site(settings, ehr, allow_synthetic=allow_synthetic) for ehr in settings.ehr}
     keys = Keys(settings.state_dir)
-    service = Service(
-        settings, settings.public_url, Store(settings), keys, new_http(loopback_only=dev), sites, now
-    )
+    http = new_http(loopback_only=dev)
+    pools = {ehr.id: new_http(loopback_only=dev) for ehr in settings.ehr}
+    service = Service(settings, settings.public_url, Store(settings), keys, http, pools, sites, now)
 
     middleware = [Middleware(LoopbackOnly)] if dev else []
     if settings.cors_origins:
@@ -68,9 +69,11 @@ def create_app(
                 allow_headers=["Authorization", "Content-Type"],
             )
         )
+    routes = [*Hooks(service, dev=dev).routes(), *SMART_ROUTES, *_OPEN_ROUTES]
+    middleware.append(Middleware(Observed, routes))  # inside CORS, so that errors get its headers too
     app = FastAPI(
         lifespan=_lifespan,
-        middleware=[*middleware, Middleware(Observed)],  # inside CORS, so that errors get its headers too
+        middleware=middleware,
         exception_handlers={HTTPException: _refuse, Unauthorised: _refuse_token},
         max_body_size=1 << 20,  # the hook route has its own
         redirect_slashes=False,
@@ -79,9 +82,7 @@ def create_app(
     )
     app.state.service = service
     app.state.synthetic = allow_synthetic  # the SMART app's pages say so
-    app.router.routes += [*Hooks(service, dev=dev).routes(), *SMART_ROUTES]
-    for path, endpoint in _OPEN_ROUTES.items():
-        app.add_route(path, endpoint)
+    app.router.routes += routes
     return app
 
 
@@ -115,13 +116,13 @@ async def _openapi(request: Request) -> Response:
     return json_response(openapi.document(request.app.state.service.public_url))
 
 
-_OPEN_ROUTES = {
-    "/healthz": _alive,
-    "/readyz": _ready,
-    "/metrics": _metrics,
-    JWKS_PATH: _jwks,
-    "/openapi.json": _openapi,
-}
+_OPEN_ROUTES = [
+    Route("/healthz", _alive),
+    Route("/readyz", _ready),
+    Route("/metrics", _metrics),
+    Route(JWKS_PATH, _jwks),
+    Route("/openapi.json", _openapi),
+]
 
 
 @asynccontextmanager
@@ -130,7 +131,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     sweeper = asyncio.create_task(_sweep(service.store))
     yield
     sweeper.cancel()
-    await service.http.aclose()
+    for pool in (service.http, *service.pools.values()):
+        await pool.aclose()
     service.store.close()
 
 

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, Literal
 from urllib.parse import urljoin
@@ -23,6 +24,7 @@ TokenSource = Callable[[bool], Awaitable[str]]
 
 FHIR_JSON = "application/fhir+json"
 LARGE_BYTES = 4 << 20  # work on a body this large leaves the event loop, so that other calls go on
+_BYTES_PER_VALUE = 16  # real FHIR averages about twice this
 _ATTEMPTS = 3
 _FIRST_WAIT_SECONDS = 0.1
 _PASSING = frozenset({408, 429, 500, 502, 503, 504})
@@ -61,12 +63,20 @@ async def _refuse_remote(request: httpx.Request) -> None:
         raise FhirError("--dev calls only localhost")
 
 
-def decode_bundle(data: bytes | msgspec.Raw) -> Page:
+def too_many_values(body: bytes, limits: Limits) -> bool:
+    """Millions of tiny values fit within the size limit, and would take many times their size to read."""
+    most = (limits.body_mb << 20) // _BYTES_PER_VALUE
+    return len(body) > most and body.count(b",") + body.count(b"{") // 2 > most
+
+
+def decode_bundle(data: bytes | msgspec.Raw, most_entries: int) -> Page:
     """A search's results. Anything but a Bundle raises `NotFhir`, lest it pass for "no matches"."""
     try:
-        msgspec.json.decode(data, type=_IsBundle)
+        entries = msgspec.json.decode(data, type=_BundleOutline).entry
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise NotFhir("expected a Bundle") from None
+    if len(entries or ()) > most_entries:
+        raise NotFhir("too many entries")
     return decode_page(data)
 
 
@@ -169,15 +179,19 @@ class FhirClient:
         """One resource, or one page of a search."""
         body = (await self.request("GET", target)).body
         try:
+            if too_many_values(body, self.limits):
+                raise NotFhir("too many JSON values")
             return await asyncio.to_thread(decode, body) if len(body) > LARGE_BYTES else decode(body)
-        except NotFhir:
-            raise FhirError("the server's answer is not the FHIR JSON that was asked for") from None
+        except NotFhir as error:
+            raise FhirError(f"the server's answer cannot be used: {error}") from None
 
     async def read_remaining(self, page: Page, kind: str) -> None:
         """Follow `page.next_url` to a search's end. After `FhirError`, the page keeps what was read."""
         seen: set[str] = set()
         while page.next_url:
-            more = await self.read(self._next(page.next_url, kind, seen, len(page.resources)), decode_bundle)
+            entries = len(page.resources) + len(page.broken)
+            decode = partial(decode_bundle, most_entries=self.limits.entries - entries)
+            more = await self.read(self._next(page.next_url, kind, seen, entries), decode)
             page.resources += more.resources
             page.broken += more.broken
             page.withheld |= more.withheld
@@ -236,6 +250,10 @@ class _PlainLink(msgspec.Struct):
 
 class _IsBundle(msgspec.Struct, rename="camel"):
     resource_type: Literal["Bundle"]
+
+
+class _BundleOutline(_IsBundle):
+    entry: list[msgspec.Raw] | None = None
 
 
 class _PlainBundle(_IsBundle):

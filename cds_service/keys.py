@@ -107,8 +107,7 @@ class Keys:
         return len(older)
 
     def _save(self, generations: list[Generation]) -> None:
-        draft = self.path.with_suffix(".new")
-        draft.touch(mode=0o600)
+        draft = state.private_file(self.path.with_suffix(".new"))
         with draft.open("wb") as file:
             file.write(msgspec.json.encode(generations))
             file.flush()

@@ -20,9 +20,9 @@ def log(event: str, level: int = logging.INFO, /, **fields: Any) -> None:
     """The caller answers for `fields`: no name, id, token, address or chart text."""
     if _logger.isEnabledFor(level):
         # Making the record here skips logging's walk up the stack, on every hook call.
-        _logger.handle(
-            _logger.makeRecord(_logger.name, level, "", 0, event, (), None, extra={"fields": fields})
-        )
+        record = _logger.makeRecord(_logger.name, level, "", 0, "%s %s", (event, fields), None)
+        record.event, record.fields = event, fields
+        _logger.handle(record)
 
 
 def describe(error: BaseException) -> dict[str, Any]:
@@ -36,7 +36,7 @@ class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {"time": datetime.fromtimestamp(record.created, UTC), "level": record.levelname.lower()}
         if record.name == _logger.name:
-            line |= {"event": record.msg, **record.__dict__["fields"]}
+            line |= {"event": record.__dict__["event"], **record.__dict__["fields"]}
         elif record.name == "uvicorn.error" and "Traceback" not in str(record.msg):
             line |= {"event": "server", "message": record.getMessage().strip()}  # about workers and sockets
         else:

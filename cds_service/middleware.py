@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -41,8 +41,9 @@ def problem(status: int, message: str, headers: Mapping[str, str] | None = None)
 class Observed:
     """Logs and times each request, and answers for any exception before uvicorn can print its text."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, routes: Iterable[Any]) -> None:
         self.app = app
+        self._templates = {getattr(route, "endpoint", route.app): route.path for route in routes}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -71,10 +72,11 @@ class Observed:
         if failure and not status:
             await failure(scope, receive, watch)
         seconds = time.perf_counter() - started
-        route = getattr(scope.get("route"), "path", "other")  # the template: a real path could hold anything
+        route = self._templates.get(scope.get("endpoint"), "other")  # a real path could hold anything
         metrics.REQUESTS.labels(route, status).observe(seconds)
         if status != 200 or route not in _PROBES:
-            level = logging.ERROR if failure else logging.WARNING if status >= 400 else logging.INFO
+            refused = status >= 400 and route != "other"
+            level = logging.ERROR if failure else logging.WARNING if refused else logging.INFO
             logs.log("request", level, route=route, status=status, ms=round(seconds * 1000, 1), **notes)
         return None
 

@@ -19,7 +19,8 @@ class Service:
     public_url: str
     store: Store
     keys: Keys
-    http: httpx.AsyncClient
+    http: httpx.AsyncClient  # for keys and OAuth
+    pools: dict[str, httpx.AsyncClient]  # for FHIR, by EHR id: a slow one cannot use up another's connections
     sites: dict[str, Site]  # by EHR id
     now: Callable[[], datetime]  # dates assessments and records. Tokens expire by the real clock
 
@@ -29,4 +30,4 @@ class Service:
     def fhir(
         self, ehr: EhrSettings, token: str | TokenSource | None, deadline: float | None = None
     ) -> FhirClient:
-        return FhirClient(self.http, ehr.fhir_base, token, self.settings.limits, deadline=deadline)
+        return FhirClient(self.pools[ehr.id], ehr.fhir_base, token, self.settings.limits, deadline=deadline)

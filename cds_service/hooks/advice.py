@@ -96,7 +96,7 @@ class Adviser:
         limits = self.service.settings.limits
         base = call.fhir_server if self._dev else self.ehr.fhir_base
         deadline = started + limits.hook_seconds * _FETCHING_SHARE
-        return FhirClient(self.service.http, base, call.token, limits, deadline=deadline)
+        return FhirClient(self.service.pools[self.ehr.id], base, call.token, limits, deadline=deadline)
 
     def _note_gaps(self, record: Record, notes: dict[str, Any]) -> None:
         if incomplete := [kind for kind in TYPES if kind not in record.complete]:

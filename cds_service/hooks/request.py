@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 from starlette.exceptions import HTTPException
 
-from cds_service.fhir_client import decode_bundle
+from cds_service.fhir_client import decode_bundle, too_many_values
 from cds_service.settings import Limits
 from cds_service.smart.scopes import allows
 from fhir_mappings.decode import NotFhir, Page, Payload, decode_page, page_of
@@ -25,7 +25,6 @@ _ID = r"(?!\.+$)[\w.:~-]{1,256}"
 _PATIENT = re.compile(_ID)
 _USER = re.compile(rf"(?:https?://\S{{1,500}}/)?([A-Z][A-Za-z]{{1,40}}/{_ID})")
 _NARROW_SCOPE = re.compile(r"/(\*|[A-Za-z]{1,40})\.[a-z]{1,5}\?")
-_BYTES_PER_VALUE = 16  # FHIR averages about twice this. Far smaller values cost many times their size to read
 
 
 class Context(Struct, rename="camel"):
@@ -87,9 +86,8 @@ def decode_body(decoder: msgspec.json.Decoder[T], body: bytes | Raw, field: str 
 
 
 def read_call(body: bytes, searches: Iterable[Search], limits: Limits) -> Call:
-    most_values = (limits.body_mb << 20) // _BYTES_PER_VALUE
-    if len(body) > most_values and body.count(b",") + body.count(b"{") // 2 > most_values:
-        raise HTTPException(413, f"The body has over {most_values:,} JSON values.")
+    if too_many_values(body, limits):
+        raise HTTPException(413, "The body is over the limit on JSON values.")
     request: HookRequest[Payload | None] | HookRequest[Raw]
     try:
         # Nearly every call is read whole in this one pass.
@@ -107,7 +105,7 @@ def read_call(body: bytes, searches: Iterable[Search], limits: Limits) -> Call:
         raise HTTPException(413, f"The request has over {limits.entries:,} Bundle entries.")
     pages = {search.key: page for search, value in wanted if (page := _page(value, search)) is not None}
     try:
-        drafts = decode_bundle(context.draft_orders) if ordering else Page()
+        drafts = decode_bundle(context.draft_orders, limits.entries) if ordering else Page()
     except NotFhir as error:
         raise HTTPException(400, f"context.draftOrders: {error}") from None
     return Call(

@@ -171,9 +171,7 @@ def _engine(settings: Settings) -> Engine:
     if settings.database_url:
         return _postgresql(settings.database_url.get_secret_value())
     with state.locked(settings.state_dir) as folder:
-        path = folder / SQLITE_FILE
-        if not path.exists():  # closing a second handle on the file would drop this process's locks
-            path.touch(mode=0o600)  # SQLite gives its log files the same mode
+        path = state.private_file(folder / SQLITE_FILE)  # SQLite gives its log files the same mode
     return _sqlite(path)
 
 

@@ -2,18 +2,20 @@
 
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, bindparam, delete, select, text
 
-from cds_service.store.schema import upsert
 from cds_service.store.tables import used_tokens
 
 SWEEP_BATCH = 1000
+# As text, since both databases spell it alike and it runs on every call.
+_USE = text(
+    "INSERT INTO used_tokens (digest, expires_at) VALUES (:digest, :expires_at) ON CONFLICT DO NOTHING"
+).bindparams(bindparam("expires_at", type_=used_tokens.c.expires_at.type))
 
 
 def use_token(connection: Connection, digest: str, expires_at: datetime) -> bool:
     """False if it was used before."""
-    insert = upsert(connection, used_tokens).on_conflict_do_nothing().returning(used_tokens.c.digest)
-    return connection.execute(insert, {"digest": digest, "expires_at": expires_at}).first() is not None
+    return connection.execute(_USE, {"digest": digest, "expires_at": expires_at}).rowcount == 1
 
 
 def sweep_tokens(connection: Connection, before: datetime) -> int:

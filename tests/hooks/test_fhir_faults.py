@@ -7,6 +7,8 @@ import json
 import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 
+from cds_service.fhir_client import FhirClient, FhirError, new_http
+from cds_service.settings import Limits
 from tests import builders as b
 from tests.hooks.rig import (
     HOOK,
@@ -26,7 +28,7 @@ from tests.hooks.rig import (
 @pytest.fixture(scope="module")
 def service(_ehr, tmp_path_factory):
     """Patient enough for a busy test machine. The tests of the deadline start their own."""
-    limits = {"hook_seconds": 30, "pages": 8, "body_mb": 1}
+    limits = {"hook_seconds": 30, "pages": 8, "body_mb": 1, "entries": 1000}
     with running_service(tmp_path_factory.mktemp("service"), trusting(_ehr), limits=limits) as running:
         yield running
 
@@ -288,6 +290,8 @@ FAULTS = {
     "an outcome with 200": always(JSONResponse(outcome("x", "error"))),
     "truncated": always(Response(json.dumps(searchset())[:-5])),
     "too large": always(JSONResponse(searchset(padding="x" * (2 << 20)))),
+    "too many entries": always(JSONResponse(searchset(entry=[{}] * 1001))),
+    "too many values": always(JSONResponse(searchset(padding=[0] * 100_000))),
     "pages forever": pages_forever,
     "pages in a circle": pages_in_a_circle,
 }
@@ -322,6 +326,31 @@ def test_only_a_passing_fault_is_retried(status, attempts, ehr, caller):
     response = caller.view(admit(ehr), prefetch=False)
     assert len(fhir_calls(ehr, "Procedure")) == attempts
     assert response.status_code == (200 if attempts == 2 else 412)
+
+
+def test_a_write_is_repeated_only_when_it_cannot_have_worked(ehr):
+    statuses = []
+
+    async def answer(request):
+        return Response(
+            status_code=statuses.pop(0), headers={"Location": f"{ehr.fhir_base}/Task/7/_history/1"}
+        )
+
+    async def token(renew):
+        return "new" if renew else "old"
+
+    async def create():
+        async with new_http() as http:
+            return await FhirClient(http, ehr.fhir_base, token, Limits()).create({"resourceType": "Task"})
+
+    ehr.fault = on("Task", answer)
+    statuses += [429, 401, 201]
+    assert asyncio.run(create()) == "Task/7"
+    assert fhir_calls(ehr)[-1][1]["authorization"] == "Bearer new"
+    statuses += [500, 201]
+    with pytest.raises(FhirError, match="500"):
+        asyncio.run(create())
+    assert statuses == [201]
 
 
 async def never(request):

@@ -144,7 +144,9 @@ def test_workers_pool_their_metrics_and_finish_their_calls_before_stopping(ehr, 
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(lambda _: cards_of(caller.post(HOOK, request)), range(24)))
         labels = f'ehr="general",fate="shown",model="lymphedema-preop",recommendation="{SURVEILLANCE}"'
-        assert f"onco_cds_cards_total{{{labels}}} 24.0" in http.get(f"{service.url}/metrics").text
+        metrics = http.get(f"{service.url}/metrics").text
+        assert f"onco_cds_cards_total{{{labels}}} 24.0" in metrics
+        assert 'onco_cds_request_seconds_count{route="/cds-services/{id}",status="200"}' in metrics
 
         async def stop_the_service_meanwhile(incoming, call_next):
             service.process.terminate()
@@ -156,6 +158,11 @@ def test_workers_pool_their_metrics_and_finish_their_calls_before_stopping(ehr, 
         assert advice(caller.post(HOOK, request)) == [SURVEILLANCE]
         assert service.process.wait(30) == 0
         assert service.logged()[-1]["event"] == "stopped"
+        assert {line.get("route") for line in service.logged()} == {
+            None,
+            "/cds-services",
+            "/cds-services/{id}",
+        }
 
 
 def test_a_marked_patient_appears_in_no_log_or_metric(ehr, stranger, tmp_path, new_database):

@@ -1,6 +1,7 @@
 """Settings, keys and start-up, through the command line."""
 
 import json
+import os
 import stat
 
 import pytest
@@ -140,6 +141,15 @@ def test_keys_rotate_under_a_running_service(service, cli):
     assert len(published()["keys"]) == 2
     assert worker.decrypt(sealed) is None
     verifies(worker.client_assertion("app", "https://ehr/token", "ES384"))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can write to another user's state")
+def test_keys_rotated_with_sudo_stay_readable_by_the_service(cli, config):
+    folder = config.parent / "state"
+    folder.mkdir()
+    os.chown(folder, 10001, 10001)
+    assert cli("keys", "rotate", "--config", config).code == 0
+    assert {path.name: path.stat().st_uid for path in folder.iterdir()} == {"keys.json": 10001, "lock": 10001}
 
 
 def test_damaged_keys_are_reported_and_left_alone(cli, config):
