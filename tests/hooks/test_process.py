@@ -203,7 +203,7 @@ def test_a_marked_patient_appears_in_no_log_or_metric(ehr, stranger, tmp_path, n
 
     statuses = [401, 404, 405, 404, 400, 412, 412, 412, 412, 503, 200]
     assert [response.status_code for response in responses] == statuses
-    assert [line["status"] for line in service.logged() if line["event"] == "request"][-12:-1] == statuses
+    assert [line["status"] for line in service.logged() if line["event"] == "request"][-11:] == statuses
     for secret in (mark, whole["fhirAuthorization"]["access_token"], *used["Authorization"][7:].split(".")):
         assert secret not in service.log.read_text() + metrics
     assert service.process.returncode == 0
