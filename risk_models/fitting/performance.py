@@ -59,7 +59,8 @@ def logistic_regression(
     """Coefficients and their robust errors. Under separation they run away, which callers look for."""
     with warnings.catch_warnings(action="ignore"):
         fit = GLM(happened.astype(float), design, Binomial(), offset, var_weights=weight).fit(tol=1e-10)
-    influence = (design * (weight * (happened - fit.mu))[:, None]) @ fit.normalized_cov_params
+        residual = weight * (happened - fit.mu)
+    influence = (design * residual[:, None]) @ fit.normalized_cov_params
     errors = clustered_errors(influence, patient)
     # A sandwich shrinks to nothing under separation, where the model's own error explodes.
     naive = np.sqrt(np.abs(np.diag(fit.normalized_cov_params)))
