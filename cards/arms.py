@@ -1,5 +1,6 @@
 """The arms at risk of lymphedema, and the inputs that both lymphedema models share."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,10 @@ from fhir_mappings.reading import quoted
 from fhir_mappings.ties import CHEMOTHERAPY, MAYBE_CHEMOTHERAPY, NODE_OPERATIONS
 from fhir_mappings.tumours import Tumour
 
+_ARM = re.compile(r"\b(arms?|upper)\b|mastectomy", re.I)
+_LEG = re.compile(r"\b(legs?|lower (extrem|limb))", re.I)
+_SENTINEL = re.compile(r"sentinel|\bsln", re.I)
+_MORE_THAN_BIOPSY = re.compile("dissect|clearance|lymphadenectom|sampling|lnd|radical|mrm", re.I)
 _DRUG_TYPES = frozenset(
     {
         "Medication",
@@ -88,18 +93,21 @@ def _operated_sides(tumour: Tumour, tumours: list[Tumour]) -> Iterator[tuple[str
 
 def _is_arm_lymphedema(event: Event) -> bool:
     in_leg = "lymphedema_lower_limb" in event.concepts or "site_lower_limb" in event.place
-    return "lymphedema" in event.concepts and event.is_diagnosis and event.confirmed and not in_leg
+    if "lymphedema" not in event.concepts or not event.is_diagnosis or not event.confirmed or in_leg:
+        return False
+    # ICD-10-CM has one code for arms and legs.
+    return not _LEG.search(event.text) or bool(_ARM.search(event.text))
 
 
 def _affected(diagnosis: Event, found: list[Arm]) -> list[Arm]:
-    """A diagnosis with no side is about the arms that had been operated on by then, if any had."""
+    """A diagnosis with no side is about the arms that had been operated on by then, or else had a cancer."""
     found = [arm for arm in found if arm.has(diagnosis.side)]
     when = diagnosis.date
     if diagnosis.side or not when:
         return found
-    return [
-        arm for arm in found if any(not each.when or not each.when.after(when) for each in arm.done)
-    ] or found
+    return [arm for arm in found if any(not each.when or not each.when.after(when) for each in arm.done)] or [
+        arm for arm in found if not all(each.diagnosed and each.diagnosed.after(when) for each in arm.tumours)
+    ]
 
 
 def ruled_out(assessment: Assessment, arm: Arm) -> bool:
@@ -117,6 +125,9 @@ def axillary_surgery(case: Case, arm: Arm, found: list[Event]) -> Input:
     unclear = [
         each for each in found if extent(each) is None or (each not in breast and extent(each) == "alnd")
     ]
+    if any(extent(each) == "slnb" for each in breast):  # the same biopsy again, from a feed with no codes
+        unclear = [each for each in unclear if not _is_worded_biopsy(each)]
+        breast = [each for each in breast if not _is_worded_biopsy(each)]
     if not unclear and breast:
         if breast[-1].state != "done" or not case.unread("Procedure"):
             return from_event("slnb", breast[-1])
@@ -136,6 +147,11 @@ def axillary_surgery(case: Case, arm: Arm, found: list[Event]) -> Input:
     else:
         note = "its code does not say how many nodes are removed"
     return from_event(None, operation, note)
+
+
+def _is_worded_biopsy(operation: Event) -> bool:
+    uncoded = NODE_SURGERY.isdisjoint(operation.concepts)
+    return uncoded and bool(_SENTINEL.search(operation.text)) and not _MORE_THAN_BIOPSY.search(operation.text)
 
 
 def _may_be_a_melanomas(case: Case, operation: Event) -> bool:

@@ -1,7 +1,7 @@
 """The breast pathology that takes more than one finding to read."""
 
 from cards.assessment import Input
-from cards.case import Case, best, from_finding
+from cards.case import Case, best, from_finding, standing_reports
 from cards.catalogue import INPUTS
 from fhir_mappings.dates import When
 from fhir_mappings.findings import Finding
@@ -30,13 +30,15 @@ def positive_nodes(case: Case, tumour: Tumour) -> Input:
     days: dict[str | None, dict[str, list[Finding]]] = {}
     names = ("positive_nodes", "positive_sentinel_nodes", "macrometastases", "micrometastases")
     for name in names:
-        found = [each for each in tumour.findings.get(name, ()) if each.usable and not each.typed]
-        if any(each.revised for each in found):
-            found = [each for each in found if each is best(found)]
-        for finding in found:
-            days.setdefault(_day(finding), {}).setdefault(name, []).append(finding)
+        for finding in standing_reports(tumour.findings.get(name, ())):
+            if finding.usable:
+                days.setdefault(_day(finding), {}).setdefault(name, []).append(finding)
     counts = [count for specimen in days.values() if (count := _one_specimen(specimen))]
-    if counts:
+    category = best(
+        [each for each in tumour.findings.get("n_category", ()) if each.pathologic and each.usable]
+    )
+    # With a positive pN category, a count of none is of one specimen and not of them all.
+    if counts and (any(count[1] for count in counts) or not category or category.value == "0"):
         least, _, finding = max(counts, key=lambda count: count[0])
         most = sum(count[1] for count in counts)
         day = _day(finding)
@@ -52,10 +54,7 @@ def positive_nodes(case: Case, tumour: Tumour) -> Input:
             note="the reports give no single total",
         )
     given = case.pathology(tumour, "positive_nodes")
-    category = best(
-        [each for each in tumour.findings.get("n_category", ()) if each.pathologic and each.usable]
-    )
-    if given.value is None and category:
+    if category and (given.value is None or counts):
         day = _day(category)
         if category.value == "0":
             return Input(0, day, category.source, note="from pN0")

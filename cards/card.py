@@ -31,6 +31,8 @@ OVERRIDE_REASONS = {
 _URGENCY = {"same-day": 0, "soon": 1, "routine": 2, None: 3}
 _DRIFTING = frozenset({"age_years", "weight_kg", "height_cm", "bmi", "last_fill_days"})
 _ANSWERS = frozenset({*SYMPTOMS, *MOODS, *WARNING_SIGNS})
+# Read by the rules and not by the models, so their absence matters only to advice that reassures.
+_OUTSIDE_THE_RANGE = {"melanoma-sln": ("deep_margin_positive", "lymphovascular_invasion")}
 # What Markdown or an autolinker would act on, in the middle of a line.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#~&!@$]|:(?=/)|(?<=www)\.", re.I)
 
@@ -145,8 +147,11 @@ def _detail(assessment: Assessment) -> str:
             + (f" ({_plain(source)})" if source else "")
         )
     by_note: dict[str | None, list[str]] = {}
+    outside = [name for name in missing if name in _OUTSIDE_THE_RANGE.get(assessment.model, ())]
     for name, given in missing.items():
-        by_note.setdefault(given.note, []).append(in_sentence(INPUTS[name].label))
+        if name not in outside:
+            by_note.setdefault(given.note, []).append(in_sentence(INPUTS[name].label))
+    unchecked = ", ".join(in_sentence(INPUTS[name].label) for name in outside)
     gaps = "; ".join(
         ", ".join(labels) + (f" ({_plain(note)})" if note else "") for note, labels in by_note.items()
     )
@@ -157,6 +162,9 @@ def _detail(assessment: Assessment) -> str:
         _plain(f"{assessment.reason} {comparison(assessment)}".strip()),
         "\n".join(rows),
         f"**Not known:** {gaps}.{ranged}" if gaps else "",
+        f"**Not recorded, and not in the estimates:** {unchecked}."
+        if unchecked and assessment.recommendation == "slnb-low-yield"
+        else "",
         f"**Pathology reports:** {reports}" if reports and missing else "",
         _plain(" ".join(assessment.notes)),
         f"Evidence: {_plain(evidence_text(assessment))}. {citation}.",

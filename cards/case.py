@@ -94,23 +94,27 @@ class Case:
         return from_finding(finding) if finding else self.absent("Observation")
 
 
+def standing_reports(findings: Sequence[Finding]) -> list[Finding]:
+    """A final or corrected report replaces that day's others. Another day's is of another specimen."""
+    reports = [(each.when.first if each.when else None, each) for each in findings if not each.typed]
+    top: dict[date | None, int] = {}
+    for day, each in reports:
+        top[day] = max(each.standing, top.get(day, each.standing))
+    return [each for day, each in reports if each.standing == top[day]]
+
+
 def best(findings: Sequence[Finding], greatest: bool = False) -> Finding | None:
-    """The finding to use. A report outranks a typed answer, and a corrected report the ones before it.
+    """The finding to use. A report outranks a typed answer.
 
     `greatest` is for what staging takes from the worst specimen: a re-excision with 0.3 mm of tumour left does
     not make a 2 mm melanoma thin.
     """
     if len(findings) < 2:
         return findings[0] if findings else None
-    reports = [each for each in findings if not each.typed]
+    reports = standing_reports(findings)
     typed = next((each for each in reversed(findings) if each.typed and each.usable), None)
     if not reports:
         return typed or findings[-1]
-    if revised := [each for each in reports if each.revised]:
-        start = revised[-1].when
-        reports = [
-            each for each in reports if each.revised or (each.when and start and each.when.after(start))
-        ]
     usable = [each for each in reports if each.usable]
     if not usable:
         return typed or reports[-1]

@@ -66,8 +66,8 @@ MODELS = {
         "positive axillary nodes",
         "reconstructed",
         "an approximation from the published counts, not the authors' nomogram",
-        "SEER nomogram for node involvement in invasive micropapillary breast carcinoma",
-        None,
+        "Ye et al., BMC Cancer 2018",
+        "https://doi.org/10.1186/s12885-018-4982-5",
         (
             "It treats its seven predictors as independent, so the percentage is approximate.",
             "The paper gives no threshold: half of these patients have positive nodes.",

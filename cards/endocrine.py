@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, timedelta
+from math import inf
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from cards.therapy import Therapy, find_therapy, with_child
 from fhir_mappings.dates import When
 from fhir_mappings.events import Event
 from fhir_mappings.facts import MOODS, SYMPTOMS, WARNING_SIGNS
+from fhir_mappings.findings import Finding
 
 MODEL = "endocrine-discontinuation"
 
@@ -129,13 +131,21 @@ def _warning_sign(case: Case, name: str) -> Input | None:
 
 def _baseline_bmi(case: Case, therapy: Therapy) -> Input:
     start = therapy.started
-    near = [
-        (abs((each.when.first - start.first).days), position, each)
-        for position, each in enumerate(case.chart.findings.get("bmi", ()))
-        if start and each.when and each.value
-    ]
-    if near and min(near)[0] <= _DAYS_A_MONTH * case.windows.weight_months_from_surgery:
-        return from_finding(min(near)[2])
+
+    def nearest(name: str, months: float) -> Finding | None:
+        near = [
+            (abs((each.when.first - start.first).days), position, each)
+            for position, each in enumerate(case.chart.findings.get(name, ()))
+            if start and each.when and each.value
+        ]
+        return min(near)[2] if near and min(near)[0] <= _DAYS_A_MONTH * months else None
+
+    months = case.windows.weight_months_from_surgery
+    if bmi := nearest("bmi", months):
+        return from_finding(bmi)
+    if (weight := nearest("weight_kg", months)) and (height := nearest("height_cm", inf)):
+        value = float(weight.value or 0) / (float(height.value or 0) / 100) ** 2
+        return replace(from_finding(weight), value=value, note="from weight and height")
     return case.absent("Observation")
 
 
@@ -171,6 +181,8 @@ def _forecast(case: Case, therapy: Therapy, assessment: Assessment, visits: list
             if answered
             else "needs a current questionnaire"
         )
+        if answered and "bmi" in inputs and not bmi:
+            why = "needs a body mass index, or a weight and height, from near the start of therapy"
         assessment.notes.append(f"No risk is given: the site's model {why}.")
         return
     assessment.status, assessment.threshold = "scored", forecast.threshold

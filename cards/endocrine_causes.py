@@ -50,6 +50,7 @@ def review_causes(therapy: Therapy, assessment: Assessment, child: str | None) -
     if inputs["clot_signs"].value:
         summary = f"Clinician review today: signs of a blood clot reported ({drug})"
         reason = "The patient reported a painful or swollen leg, chest pain or sudden shortness of breath."
+        reason += " Make contact today: chest pain or breathlessness needs emergency care."
         yield Cause("clot", "same-day", summary, reason, *_shown_by(inputs["clot_signs"]))
     if inputs["vaginal_bleeding"].value:
         summary = f"Clinician review soon: unexpected vaginal bleeding ({drug})"
@@ -84,7 +85,7 @@ def outreach_causes(case: Case, therapy: Therapy, assessment: Assessment) -> Ite
         each = ", ".join(f"{SYMPTOMS[name].lower()} ({BOTHER[scores[name]].lower()})" for name in worst)
         reason = f"Bothered by {each}."
         if trial:
-            reason += f" Predicted stopping {drug} in the trial: {', '.join(trial)}."
+            reason += f" Predicted stopping {drug} in the NSABP B-35 trial: {', '.join(trial)}."
         summary = f"Call about {drug}: bothered by {listed}"
         yield Cause("symptoms", "routine", summary, reason, *_shown_by(inputs[worst[0]]))
     risk, threshold = assessment.risk, assessment.threshold

@@ -160,10 +160,15 @@ def _measure(case: Case, arm: Arm, assessment: Assessment, risks: Spread, notice
     assessment.episode = swelling.source or ""
     if swelling.value:
         assessment.recommendation, assessment.urgency = "measure-arm", "soon"
+        # A low score in the summary would talk the reader out of it.
+        high = bool(risk) and risks.low > threshold
         assessment.summary = f"Measure the {side}arm: swelling reported" + (
-            f", {risk} chance of lymphedema" if risk else ""
+            f", {risk} chance of lymphedema" if high else ""
         )
-        assessment.reason = f"Reported swelling calls for measurement, whatever the score. {URGENT_SWELLING}"
+        score = f" ({risk})" if risk and not high else ""
+        assessment.reason = (
+            f"Reported swelling calls for measurement, whatever the score{score}. {URGENT_SWELLING}"
+        )
     elif risks.low > threshold:
         assessment.recommendation, assessment.urgency = "measure-arm", "routine"
         assessment.summary = (

@@ -161,7 +161,7 @@ def _advise(case: Case, arm: Arm, assessment: Assessment, values: Possible) -> N
         assessment.episode = str(operation)
         cause = f"{'with' if arm.ahead else 'after'} {_OPERATION[operation]}"
         assessment.summary = f"Start lymphedema surveillance{where}: {risk or 'at'} risk {cause}"
-        assessment.reason = _reason(assessment, risks.low > threshold, high)
+        assessment.reason = _reason(assessment, risks.low > threshold, high, bool(arm.ahead))
         keys += ["lymphedema-therapy"] if high else []
         if high and operation == "alnd" and arm.ahead and "alnd" not in map(extent, arm.done):
             assessment.reason += " Before the dissection, consider immediate lymphatic reconstruction."
@@ -172,10 +172,11 @@ def _advise(case: Case, arm: Arm, assessment: Assessment, values: Possible) -> N
     assessment.addressed = _SURVEILLANCE not in assessment.orders
 
 
-def _reason(assessment: Assessment, certainly_high: bool, high: bool) -> str:
+def _reason(assessment: Assessment, certainly_high: bool, high: bool, ahead: bool) -> str:
+    measurement = "Baseline measurement" if ahead else "Arm measurement"
     if not high:
-        return "Baseline measurement and follow-up are advised for every axillary dissection."
-    advice = "Baseline measurement, follow-up and a therapy referral are advised"
+        return f"{measurement} and follow-up are advised for every axillary dissection."
+    advice = f"{measurement}, follow-up and a therapy referral are advised"
     if assessment.status == "unscored":
         return f"{advice}."
     if certainly_high:

@@ -76,6 +76,8 @@ def _assess(case: Case, tumour: Tumour) -> Assessment:
     if assessment.recommendation == "discuss-slnb":
         assessment.addressed = not deciding_now and (bool(certain) or (referred and not assessment.drafted))
         assessment.orders = [] if certain or referred else ["surgical-referral"]
+        if deciding_now:  # whoever is ordering the biopsy needs the figures, not a warning
+            assessment.urgency = "routine"
     else:
         assessment.addressed = bool(certain) and not deciding_now
     assessment.due = case.chart.as_of + timedelta(14)
@@ -112,10 +114,11 @@ def _ruled_out(
 
 
 def _is_for_it(order: Event, tumour: Tumour, case: Case) -> bool:
-    """Years later, an excision that does not name the melanoma is for another lesion."""
+    """Years later, an operation that does not name the first diagnosis is for another lesion."""
+    if tumour.diagnosed and not case.within(tumour.diagnosed, 24):
+        return tumour.condition in order.about
     named = any(each.source in order.about for each in tumour.diagnoses) or "melanoma" in order.text.lower()
-    recent = tumour.diagnosed is None or case.within(tumour.diagnosed, 24)
-    return named or not order.concepts & SKIN_EXCISION or (recent and bool(order.concepts & _FOR_MELANOMA))
+    return named or not order.concepts & SKIN_EXCISION or bool(order.concepts & _FOR_MELANOMA)
 
 
 def _recorded_t(tumour: Tumour) -> object:

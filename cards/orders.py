@@ -5,7 +5,7 @@ from datetime import date
 
 from cards.case import Case
 from fhir_mappings.codes import Concepts, order_concept
-from fhir_mappings.events import Event
+from fhir_mappings.events import OTHER_CANCER, UNRELATED, Event
 from fhir_mappings.tumours import Tumour
 
 
@@ -88,7 +88,9 @@ def is_placed(
 def _is_for(case: Case, event: Event, tumour: Tumour, side: str | None) -> bool:
     if side and event.side:
         return event.side in (side, "both")
-    if not event.about or any(each.source in event.about for each in tumour.diagnoses):
+    if any(each.source in event.about for each in tumour.diagnoses):
         return True
+    if not event.about:
+        return event.reasons.isdisjoint((UNRELATED, OTHER_CANCER))
     others = {each.source for other in case.chart.tumours for each in other.diagnoses}
     return others.isdisjoint(event.about) and case.chart.unrelated.isdisjoint(event.about)

@@ -14,6 +14,7 @@ from cards.ranges import Possible, ask, possible, set_risk, spread
 from cards.wording import either, risk_text, sided
 from fhir_mappings.dates import When, parse
 from fhir_mappings.events import BREAST_SURGERY
+from fhir_mappings.ties import NODE_OPERATIONS
 from fhir_mappings.tumours import Tumour
 from risk_models import recurrence
 
@@ -56,16 +57,24 @@ def _assess(case: Case, tumour: Tumour) -> Assessment:
     if given.unread:
         return not_applicable(assessment, "", given.unread)
 
-    inputs = case.set_inputs(
-        assessment,
-        {
-            "tumour_size_mm": tumour_size(case, tumour, operated),
-            "grade": case.pathology(tumour, "grade", greatest=True),
-            "positive_nodes": positive_nodes(case, tumour),
-            "er": case.pathology(tumour, "er"),
-            **{name: case.pathology(tumour, name, greatest=True) for name in recurrence.EXTRA_INPUTS},
-        },
-    )
+    found = {
+        "tumour_size_mm": tumour_size(case, tumour, operated),
+        "grade": case.pathology(tumour, "grade", greatest=True),
+        "positive_nodes": positive_nodes(case, tumour),
+        "er": case.pathology(tumour, "er"),
+        **{name: case.pathology(tumour, name, greatest=True) for name in recurrence.EXTRA_INPUTS},
+    }
+    # An excision may come first, then chemotherapy, and only then the operation that gave the findings.
+    for later in operations(case, tumour.events, BREAST_SURGERY | NODE_OPERATIONS)[0]:
+        reported = (parse(found[name].date or "") for name in ("tumour_size_mm", "positive_nodes"))
+        if (
+            started
+            and later.when
+            and later.when.after(started)
+            and any(day and not later.when.after(day) for day in reported)
+        ):
+            return not_applicable(assessment, _NEOADJUVANT)
+    inputs = case.set_inputs(assessment, found)
     values = {name: possible(name, given) for name, given in inputs.items()}
     nodes = values["positive_nodes"]
     # Every score is monotone in the count. Some records hold a fraction of a node.

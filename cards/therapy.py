@@ -1,5 +1,6 @@
 """One patient's endocrine therapy, pieced together from orders, statements, administrations and fills."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
@@ -14,6 +15,7 @@ from fhir_mappings.tumours import Tumour
 
 # How long a pregnancy or lactation that nobody closed in the chart is taken to last.
 _LASTS_MONTHS = {"pregnancy": 10, "lactation": 24}
+_MONTHS_LEFT = {"pregnancy_second_trimester": 7, "pregnancy_third_trimester": 4}
 _STOPPED = ("stopped", "completed", "not-taken")
 _FILLS_MATTER_MONTHS = 24  # a fill older than this has no bearing on the last year's supply
 
@@ -97,7 +99,14 @@ def _therapy(case: Case, tumour: Tumour, records: list[Drug]) -> Therapy:
         return therapy  # she says that she still takes it
     else:
         stop = latest
-    therapy.stop = None if _goes_on(case, therapy, stop) else stop
+    # A later order whose drug has no code, or could not be read, may be its replacement.
+    replaced = any(
+        each.group in ("maybe-endocrine", "unidentified")
+        and status(each, today) == "active"
+        and _day_said(each) >= _day_said(stop)
+        for each in tumour.drugs
+    )
+    therapy.stop = None if replaced or _goes_on(case, therapy, stop) else stop
     return therapy
 
 
@@ -105,6 +114,9 @@ def _goes_on(case: Case, therapy: Therapy, stop: Drug) -> bool:
     """Do fills or doses show that she still takes it? Few charts say when an order was stopped."""
     stopped = stop.ended or stop.stated
     taken = [each for each in therapy.records if each.kind in ("fill", "administration") and each.when]
+    # Some EHRs mark a prescription completed once it is sent, and one can be refilled for a year.
+    if not taken and stop.status == "completed" and not stopped:
+        return case.within(stop.when, 12)
     if not taken or (
         stopped
         and stop.status != "completed"
@@ -176,7 +188,21 @@ def _until(case: Case, name: str, record: Event | Finding) -> date:
         for each in case.chart.findings.get(name, ())
         if each.value is False and each.when and each.when.after(when)
     ]
-    return min([add_months(latest.last, _LASTS_MONTHS[name]), *denied])
+    months = _LASTS_MONTHS[name]
+    if name == "pregnancy":
+        denied += (day for day in _ends_of_pregnancies(case) if day >= when.first)
+        if isinstance(record, Event):
+            months = min(_MONTHS_LEFT.get(concept, months) for concept in record.concepts)
+    return min([add_months(latest.last, months), *denied])
+
+
+def _ends_of_pregnancies(case: Case) -> Iterator[date]:
+    """A delivery or loss ends every record of that pregnancy: nobody closes the antenatal visits' diagnoses."""
+    for event in case.chart.events:
+        if "pregnancy_ended" in event.concepts and event.state == "done" and event.date:
+            yield event.date.first
+        elif "pregnancy" in event.concepts and event.ended and not event.at_visit:
+            yield event.ended.first
 
 
 def with_child(case: Case) -> tuple[str, Event | Finding] | None:

@@ -99,7 +99,13 @@ def comparison(assessment: Assessment) -> str:
     parts = []
     if threshold is not None and assessment.risk_low is not None:
         parts.append(f"Threshold {threshold_text(threshold)}.")
-    if "alnd" in found:
+    operation = assessment.inputs.get("axillary_surgery")
+    # Once the operation is done and known, the other one is only what might have been.
+    if (
+        "alnd" in found
+        and operation
+        and not (operation.value and (operation.source or "").startswith("Procedure/") and not operation.note)
+    ):
         alnd, slnb = risk_range(found["alnd"], threshold), risk_range(found["slnb"], threshold)
         parts.append(f"With dissection (ALND) {alnd}; with sentinel node biopsy (SLNB) {slnb}.")
     if found.get("npi") is not None:

@@ -234,8 +234,8 @@ def _arrange(chart: Chart, reading: Reading, found: _Found) -> None:
         else:
             chart.findings.setdefault(finding.name, []).append(finding)
 
-    measured = {each.about[0] for each in of_tumours if each.name in _SIZES and len(each.about) == 1}
-    chart.tumours = find_tumours([each for each in chart.events if each.is_diagnosis], measured)
+    sizes = [each for each in of_tumours if each.name in _SIZES]
+    chart.tumours = find_tumours([each for each in chart.events if each.is_diagnosis], sizes)
     if chart.tumours:
         ties = Ties(chart.tumours, chart.unrelated)
         ties.add_findings(of_tumours)

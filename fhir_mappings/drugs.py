@@ -35,9 +35,11 @@ _ENDOCRINE_NAME = re.compile(
     rf"\b({'|'.join(ENDOCRINE)}|arimidex|aromasin|fareston|femara|nolvadex|soltamox)\b"
 )
 _ON_THE_SKIN = re.compile("topical|cream|cutaneous route|ophthalm")
-_CLERICAL = re.compile("re-?order|renew|refill|duplicate|error|expired|clean-?up|formulary|discharge|unknown")
+_CLERICAL = re.compile(
+    "re-?order|renew|refill|duplicate|error|expired|clean-?up|formulary|discharge|unknown|^other$"
+)
 _PATIENTS_CHOICE = re.compile(
-    "cost|afford|declin|refus|complian|adheren|not taking|patient.{0,12}(pref|choice|stop)"
+    "cost|afford|declin|refus|complian|adheren|not taking|patient.{0,12}(pref|choice|stop|request|decision)"
 )
 _DAYS = {
     "d": 1,

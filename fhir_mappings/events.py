@@ -31,19 +31,24 @@ UNRELATED = "unrelated_diagnosis"
 _NODE_HINT = re.compile("axill|node|sentinel|lnd|sln|lymphaden|radical mas|mrm")
 _CUT = "dissect|clearance|lymphadenectom|excis|sampling|removal"
 _NODE_OPERATION = re.compile(
-    rf"(axill|\bnodes?\b).{{0,40}}({_CUT})|({_CUT}).{{0,40}}(axill|\bnodes?\b)|lymphadenectom|radical mastectom"
+    rf"\b(axill|nodes?\b).{{0,40}}({_CUT})|({_CUT}).{{0,40}}\b(axill|nodes?\b)|lymphadenectom|radical mastectom"
     r"|sentinel.{0,20}(node|biops|\bln\b|\bbx\b)|\b(alnd|[sc]?lnd|slnb?x?|mrm)\b"
 )
 _OTHER_BASIN = re.compile("inguin|groin|neck|cervical|parotid|poplit")
 _DEEP_BASIN = re.compile("pelvi|aort|mediastin|retroperit|abdom|mesent|thorac|hilar")
 _NOT_NODES = re.compile("cyst|abscess|hidraden|lipoma|skin|needle|ultrasound|scintigra")
+# Care before or after an operation, which only mentions it.
+_AROUND_IT = re.compile(
+    r"\b(drains?|sutures?|staples?|seroma|wound|dressing|therapy|physio|rehab|education|follow.?up|inject)"
+)
+_JOINED = re.compile(r"\b(and|with)\b|[,;+&]")
 _CANCER = re.compile("malignan|carcinoma|cancer|lymphoma|leuka?emia|sarcoma|myeloma")
 _NOT_ANOTHER_CANCER = re.compile(
     "breast|skin|basal|melanoma|history|screen|family|risk|suspect|metasta|secondary|due to|related|pain|fatigue"
 )
 _MIGHT_BE_OURS = re.compile(
     "breast|melanom|mass|lump|lesion|node|neoplas|tumou?r|cancer|carcinom|metasta|chemo|malignan|oncolog"
-    "|adjuvant|dcis|receptor|estrogen|hormon|endocrine|aromatase|recurren|radi"
+    "|adjuvant|dcis|receptor|estrogen|hormon|endocrine|aromatase|recurren|radi|lymph|edema|swell|skin|mole|nevus"
 )
 _OTHER_CANCER_CODE = re.compile(r"C(?!4[34]|50|7[7-9]|80)[0-9]{2}")
 
@@ -65,6 +70,7 @@ class Event(Struct, gc=False):
     over: bool = False  # resolved, or finished
     ongoing: bool = False  # said to be active or in progress
     confirmed: bool = True
+    at_visit: bool = False  # a visit's diagnosis: it bears the visit's date, and nobody ever closes it
     signed: bool = True  # an order: placed, or among the drafts now being placed
     picked: bool = False  # a draft that the clinician has just chosen, or is signing
     fulfils: tuple[str, ...] = ()
@@ -98,6 +104,8 @@ def diagnosis_concepts(condition: Condition, codes: Codes) -> Concepts:
     concepts = codes.of(condition.code)
     for extension in condition.extension:
         if "histology" in extension.url:
+            if not concepts and _has_another_organs_code(condition.code):
+                return frozenset((OTHER_CANCER,))  # a bladder cancer can be micropapillary too
             concepts |= codes.of(extension.value_codeable_concept)
     return concepts
 
@@ -119,6 +127,8 @@ def read_condition(condition: Condition, reading: Reading) -> Event | None:
     ended = dates.parse(condition.abatement_date_time or (end.end or end.start if end else ""))
     status = _statuses(condition.clinical_status)
     place = codes.of_all(condition.body_site)
+    categories = {name for each in condition.category for name in _statuses(each)}
+    at_visit = "encounter-diagnosis" in categories and "problem-list-item" not in categories
     related = []
     for extension in condition.extension:
         if "laterality" in extension.url:
@@ -130,22 +140,29 @@ def read_condition(condition: Condition, reading: Reading) -> Event | None:
         concepts,
         place,
         reading.past(condition.onset_date_time or (onset.start or onset.end if onset else "")),
+        text=text_of(condition.code),
         about=reading.keys(related),
         recorded=reading.past(condition.recorded_date),
         ended=ended,
         over=ended.first <= reading.as_of if ended else not status.isdisjoint(("resolved", "inactive")),
-        ongoing=not status.isdisjoint(("active", "recurrence", "relapse")),
+        ongoing=not at_visit and not status.isdisjoint(("active", "recurrence", "relapse")),
+        at_visit=at_visit,
         confirmed=_statuses(condition.verification_status).isdisjoint(("provisional", "unconfirmed")),
+    )
+
+
+def _has_another_organs_code(code: CodeableConcept | None) -> bool:
+    return any(
+        STANDARD_SYSTEM.get(coding.system, coding.system) == ICD_10_CM
+        and _OTHER_CANCER_CODE.match(coding.code)
+        for coding in (code.coding if code else ())
     )
 
 
 def _guess_diagnosis(code: CodeableConcept | None) -> Concepts:
     """Another cancer's findings and treatment share our codes, so it matters that there is one."""
-    for coding in code.coding if code else ():
-        if STANDARD_SYSTEM.get(coding.system, coding.system) == ICD_10_CM and _OTHER_CANCER_CODE.match(
-            coding.code
-        ):
-            return frozenset((OTHER_CANCER,))
+    if _has_another_organs_code(code):
+        return frozenset((OTHER_CANCER,))
     text = text_of(code)[:300].lower()
     if _CANCER.search(text) and not _NOT_ANOTHER_CANCER.search(text):
         return frozenset((OTHER_CANCER,))
@@ -169,6 +186,8 @@ def _operation_concepts(code: CodeableConcept | None, codes: Codes) -> Concepts:
     ):
         return concepts
     if any(name.startswith("not_") for name in concepts) or ("node" not in text and _NOT_NODES.search(text)):
+        return concepts
+    if _AROUND_IT.search(text) and not _JOINED.search(text):
         return concepts
     if "axill" not in text:
         if _OTHER_BASIN.search(text):

@@ -99,7 +99,8 @@ def _yes_no(label: str, concepts: str = "", cancers: tuple[Cancer, ...] = (), **
 
 
 def _nodes(label: str, concept: str) -> Fact:
-    return Fact(label, "count", (concept,), _ANY, units=_COUNT, high=100)
+    # Above 90, cancer registries' numbers are codes: 98 is "no nodes examined".
+    return Fact(label, "count", (concept,), _ANY, units=_COUNT, high=90)
 
 
 def _receptor(label: str, name: str) -> Fact:

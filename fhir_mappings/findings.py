@@ -23,7 +23,7 @@ from fhir_mappings.resources import (
 from fhir_mappings.values import Read, read_coded, read_value
 
 _OUR_ITEMS = {form.url: {item.link_id for item in form.items} for form in QUESTIONNAIRES.values()}
-_REVISED = ("amended", "corrected")
+_STANDING = {"registered": -1, "preliminary": -1, "partial": -1, "amended": 1, "corrected": 1}
 
 
 class Finding(Struct, gc=False):
@@ -39,7 +39,7 @@ class Finding(Struct, gc=False):
     about: tuple[str, ...] = ()  # the Conditions that it names
     place: Concepts = NOTHING  # the concepts of its body site
     typed: bool = False  # a questionnaire's answer, which a report outranks
-    revised: bool = False
+    standing: int = 0  # among one day's reports: preliminary -1, final 0, corrected 1
     pathologic: bool = False  # of an N category: pN, not cN
     after_neoadjuvant: bool = False  # ypN
 
@@ -78,11 +78,11 @@ def read_observation(observation: Observation, reading: Reading) -> list[Finding
     source = observation.key
     about = reading.keys(observation.focus) if observation.focus else ()
     place = codes.of_all((observation.body_site,)) if observation.body_site else NOTHING
-    revised, pathologic = observation.status in _REVISED, "pn_category" in concepts
+    standing, pathologic = _STANDING.get(observation.status, 0), "pn_category" in concepts
     treated = "answer_after_neoadjuvant" in codes.of(observation.value_codeable_concept)
     reading.remember(observation)
     return [
-        Finding(name, *read, when, source, about, place, False, revised, pathologic, treated)
+        Finding(name, *read, when, source, about, place, False, standing, pathologic, treated)
         for name, read in reads
     ]
 
@@ -112,13 +112,13 @@ def read_report(report: DiagnosticReport, reading: Reading) -> list[Finding]:
     """Its contained Observations and coded conclusions. Its narrative is never scored."""
     if report.status in VOID or not (report.contained or report.conclusion_code):
         return []
-    when, codes, revised = report_date(report, reading), reading.codes, report.status in _REVISED
+    when, codes, standing = report_date(report, reading), reading.codes, _STANDING.get(report.status, 0)
     found = []
     for part in report.contained:
         if part.resource_type == "Observation" and part.status not in VOID:
             place = codes.of_all(part.body_site if isinstance(part.body_site, tuple) else (part.body_site,))
             for name, read in _read_parts(part, codes.of(part.code), reading):
-                found.append(Finding(name, *read, when, report.key, (), place, revised=revised))
+                found.append(Finding(name, *read, when, report.key, (), place, standing=standing))
     for conclusion in report.conclusion_code:
         if (read := read_coded("histology", conclusion, codes)).value:
             found.append(Finding("histology", *read, when, report.key))

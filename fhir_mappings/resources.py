@@ -130,6 +130,7 @@ class Condition(Clinical):
     extension: tuple[Extension, ...] = ()
     clinical_status: CodeableConcept | None = None
     verification_status: CodeableConcept | None = None
+    category: tuple[CodeableConcept, ...] = ()
     code: CodeableConcept | None = None
     body_site: tuple[CodeableConcept, ...] = ()
     onset_date_time: str = ""

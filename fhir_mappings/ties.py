@@ -109,6 +109,7 @@ class Ties:
                 found = self._by_place(event, found, named)
             if not named:
                 found = self._by_date(found, event.date, pick=event.side != "both")
+                found = [each for each in found if not self._is_a_newer_cancers(event, each)]
             doubtful = len(found) > 1 and (event.side != "both" or len({each.cancer for each in found}) > 1)
             if systemic:
                 found, doubtful = self._whole_body(found, event.date)
@@ -116,6 +117,19 @@ class Ties:
                 tumour.events.append(event)
                 if doubtful and not self._names_each(event.about, found):
                     tumour.doubtful.add(event.source)
+
+    def _is_a_newer_cancers(self, event: Event, tumour: Tumour) -> bool:
+        """Cancers of the womb and vulva have sentinel nodes too, under the same codes."""
+        if event.place or event.reasons or not event.concepts <= kinds.SENTINEL_BIOPSY or not event.date:
+            return False
+        day = event.date.first
+
+        def is_recent(each: Tumour) -> bool:
+            start = each.diagnosed
+            return start is not None and 0 <= (day - start.first).days <= _DAYS_OF_PATHOLOGY[each.cancer]
+
+        old = tumour.diagnosed is not None and tumour.diagnosed.first < day and not is_recent(tumour)
+        return old and any(each.cancer == "other" and is_recent(each) for each in self.tumours)
 
     def _by_place(self, event: Event, found: list[Tumour], named: bool) -> list[Tumour]:
         nodes = not NODE_OPERATIONS.isdisjoint(event.concepts)

@@ -6,7 +6,7 @@ from fhir_mappings.codes import Codes, Concepts
 from fhir_mappings.dates import When, time_of
 from fhir_mappings.drugs import Drug
 from fhir_mappings.events import OTHER_CANCER, Event, diagnosis_concepts, is_ruled_out
-from fhir_mappings.facts import SKIN_SITES, Cancer
+from fhir_mappings.facts import FACTS, SKIN_SITES, Cancer
 from fhir_mappings.findings import Finding
 from fhir_mappings.resources import Condition
 
@@ -33,6 +33,7 @@ MELANOMA |= {"melanoma_non_cutaneous", "melanoma_skin_genital_or_anal"}
 
 # Onsets further apart than this are two cancers, not two records of one.
 _SAME_CANCER_DAYS = {"breast": 365, "melanoma": 90, "other": 365}
+_DAYS_TO_PATHOLOGY = 90
 
 
 @dataclass(slots=True, eq=False)
@@ -116,8 +117,9 @@ def is_cancer(condition: Condition, codes: Codes) -> bool:
     return _classify(concepts, codes.of_all(condition.body_site)) is not None
 
 
-def find_tumours(diagnoses: list[Event], measured: set[str]) -> list[Tumour]:
-    """`measured` are the Conditions that a size or thickness names: two of those are two tumours."""
+def find_tumours(diagnoses: list[Event], sizes: list[Finding]) -> list[Tumour]:
+    """`sizes` are the chart's sizes and thicknesses: two Conditions that each have one are two tumours."""
+    measured = {each.about[0] for each in sizes if len(each.about) == 1}
     singles = []
     for diagnosis in diagnoses:
         if kind := _classify(diagnosis.concepts, diagnosis.place):
@@ -143,7 +145,7 @@ def find_tumours(diagnoses: list[Event], measured: set[str]) -> list[Tumour]:
     )
     tumours: list[Tumour] = []
     for single in singles:
-        same = [each for each in tumours if _same(each, single, measured)]
+        same = [each for each in tumours if _same(each, single, measured, sizes)]
         for tumour in same:
             tumour.diagnoses += single.diagnoses
             if len(same) == 1:
@@ -157,13 +159,15 @@ def find_tumours(diagnoses: list[Event], measured: set[str]) -> list[Tumour]:
     return tumours
 
 
-def _same(tumour: Tumour, other: Tumour, measured: set[str]) -> bool:
+def _same(tumour: Tumour, other: Tumour, measured: set[str], sizes: list[Finding]) -> bool:
     if tumour.cancer != other.cancer or (tumour.side and other.side and tumour.side != other.side):
         return False
     if tumour.onset and other.onset:
         apart = max(tumour.onset.first - other.onset.last, other.onset.first - tumour.onset.last)
         if apart.days > _SAME_CANCER_DAYS[tumour.cancer] and "breast_cancer_recurrent" not in other.concepts:
-            return False
+            first, later = (tumour, other) if tumour.onset.at < other.onset.at else (other, tumour)
+            if not _only_repeats(later, first, sizes):
+                return False
     if other.condition in measured and any(each.source in measured for each in tumour.diagnoses):
         return False
     if tumour.cancer == "melanoma":
@@ -172,6 +176,22 @@ def _same(tumour: Tumour, other: Tumour, measured: set[str]) -> bool:
             return False
         return tumour.excluded == other.excluded
     return True
+
+
+def _only_repeats(later: Tumour, first: Tumour, sizes: list[Finding]) -> bool:
+    """Some EHRs give each follow-up visit's diagnosis that visit's date as its onset."""
+    if not all(each.at_visit for each in later.diagnoses) or not (later.onset and first.onset):
+        return False
+    if later.side not in (None, first.side) or not region(later.concepts) <= region(first.concepts):
+        return False
+    # A new primary in the same place has pathology of its own.
+    return not any(
+        each.when
+        and later.cancer in FACTS[each.name].cancers
+        and abs((each.when.first - later.onset.first).days) <= _DAYS_TO_PATHOLOGY
+        and (each.when.first - first.onset.last).days > _SAME_CANCER_DAYS[first.cancer]
+        for each in sizes
+    )
 
 
 def date_diagnosis(tumour: Tumour, pathology: When | None) -> None:

@@ -10,6 +10,8 @@ from fhir_mappings.reading import quoted
 from fhir_mappings.resources import CodeableConcept, Component, Observation, Quantity
 
 _ANNOTATION = re.compile(r"\{[^{}]*\}")
+# Laboratory feeds send a result such as "1.2 mm" as a string.
+_WRITTEN = re.compile(r"([<>]=?|) ?([0-9]{1,6}(?:\.[0-9]{1,6})?) ?([a-z%/][a-z2/ ]{0,19}|)")
 _STAGING = re.compile(
     r"[ycpr]{0,2}([TNM])(is|[0-4])|(?:stage )?[ycp]{0,2}(IV|III|II|I|[0-4])[A-D]?[1-3]?$", re.I
 )
@@ -37,6 +39,9 @@ class _Untrusted(Exception):
 def read_value(name: str, holder: Observation | Component, codes: Codes) -> Read | None:
     """None when nothing is recorded."""
     fact = FACTS[name]
+    if (written := _WRITTEN.fullmatch(holder.value_string.strip())) and _is_measured(name, written[3]):
+        amount = Quantity(value=float(written[2]), comparator=written[1], unit=written[3])
+        holder = Component(value_quantity=amount)
     try:
         if holder.value_quantity or holder.value_range or holder.value_integer is not None:
             return _receptor(holder) if name in ("er", "pr") else _number(name, fact, holder)
@@ -50,6 +55,10 @@ def read_value(name: str, holder: Observation | Component, codes: Codes) -> Read
             name, holder.value_codeable_concept or CodeableConcept(text=holder.value_string), codes
         )
     return None
+
+
+def _is_measured(name: str, unit: str) -> bool:
+    return unit in (_RECEPTOR_PERCENT if name in ("er", "pr") else FACTS[name]).units
 
 
 def read_coded(name: str, answer: CodeableConcept, codes: Codes) -> Read:
