@@ -122,14 +122,15 @@ def _medicine(order: Resource, fills: list[Resource]) -> Row:
 
 
 def _answers(response: Resource) -> Row:
-    answers = [
-        (_words(item["linkId"]), _value(item["answer"][0]))
-        for item in response.get("item", [])
-        if item.get("answer") and item["linkId"] not in ("happy", "calm", "tumour")
-    ]
-    reported = [f"{name}: {value.lower()}" for name, value in answers if value not in ("No", "Not at all")]
+    reported = []
+    for item in response.get("item", []):
+        label, value = item.get("text", "?"), _value((item.get("answer") or [{}])[0])
+        if label.endswith("?"):  # too long for a summary, and worth a mention only if the answer is yes
+            reported += [f"{_words(item['linkId']).capitalize()}: Yes"] if value == "Yes" else []
+        elif value not in ("", "Not at all"):
+            reported.append(f"{label}: {value}")
     title = _words(response.get("questionnaire", "").rpartition(":")[2].partition("|")[0]).capitalize()
-    return Row(title, "", _day(response), "; ".join(reported).capitalize() or "Nothing reported")
+    return Row(title, "", _day(response), ". ".join(reported) or "Nothing reported")
 
 
 def _risk(assessment: Resource) -> Row:

@@ -37,6 +37,7 @@ def test_a_drafted_dissection_brings_a_card_whose_orders_join_the_chart(demo, pa
     expect(page.get_by_role("heading", name="Before you sign")).to_be_visible()
     assert orders(demo, "maria-alvarez") == ["Radiotherapy"]
 
+    page.get_by_role("checkbox", name="therapy").check()
     press(page, "Accept")
     expect(page.get_by_role("status")).to_contain_text("Accepted")
     press(page, "Sign")
@@ -68,6 +69,25 @@ def test_a_card_can_be_overridden_by_keyboard_and_stays_away(demo, page):
     expect(page.get_by_text("No cards.")).to_be_visible()
 
 
+def test_a_signed_biopsy_answers_the_staging_card(demo):
+    desk = Workstation(demo.ehr, demo.service_url)
+    assert len(desk.advice("priya-raman").cards) == 1
+    with httpx.Client(base_url=f"{demo.ehr.url}/patients/priya-raman", follow_redirects=True) as web:
+        assert web.post("drafts", data={"order": "wide-excision"}).status_code == 400
+        web.post("drafts", data={"order": "sentinel-biopsy"})
+        assert "Signed" in web.post("drafts/sign").text
+    assert desk.advice("priya-raman").cards == []
+
+
+def test_every_suggestion_can_be_accepted_and_its_card_then_goes(demo):
+    desk = Workstation(demo.ehr, demo.service_url)
+    for patient in EXAMPLES:
+        for card in desk.advice(patient).cards:
+            desk.accept(patient, card, [suggestion["uuid"] for suggestion in card.get("suggestions", [])])
+    # His card asks a question, and has nothing to accept.
+    assert [patient for patient in EXAMPLES if desk.advice(patient).cards] == ["thomas-becker"]
+
+
 def test_accepting_twice_orders_once(demo):
     with httpx.Client(base_url=demo.ehr.url, follow_redirects=True) as web:
         chart = web.get("/patients/hannah-lindqvist").text
@@ -94,7 +114,7 @@ def test_the_app_shows_the_synthetic_models_curve_and_says_so(demo, page):
     page.goto(f"{demo.ehr.url}/patients/linda-morris")
     page.locator(".card a.button").click()
     app = page.frame_locator("iframe")
-    expect(app.get_by_role("img", name=re.compile("stopp", re.I)).first).to_be_visible()
+    expect(app.get_by_role("img", name="Chance of having stopped")).to_be_visible()
     expect(app.locator("main")).to_contain_text(re.compile("synthetic", re.I))
 
 
@@ -103,9 +123,9 @@ def test_what_the_patient_reports_reaches_her_chart_and_the_worklist(demo, page)
     page.get_by_role("link", name="Be Mei Chen").click()
     app = page.frame_locator("iframe")
     app.get_by_role("button", name="Arm swelling").click()
-    app.get_by_label("Yes").check()
+    app.get_by_text("Yes", exact=True).click()
     app.get_by_role("button", name="Send my answers").click()
-    expect(app.get_by_role("heading", name="Thank you")).to_be_visible()
+    expect(app.get_by_text("Thank you.")).to_be_visible()
     page.get_by_role("link", name="Chart", exact=True).click()
     expect(page.locator(".card h3")).to_contain_text("Measure the right arm")
     page.get_by_role("link", name="Worklist").click()

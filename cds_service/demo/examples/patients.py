@@ -168,7 +168,8 @@ def evelyn_novak(chart: ChartWriter) -> None:
 @example(
     "Sentinel node",
     "A melanoma whose pathology came from another laboratory, as text.",
-    "Text is never scored. Read the report, enter its findings in the app, and see the card change.",
+    "Text is never scored. Read the report, copy its findings into the app’s Pathology form, and see "
+    "the card change.",
 )
 def thomas_becker(chart: ChartWriter) -> None:
     chart.patient("Thomas Becker", "male", 47, "White")
@@ -252,6 +253,7 @@ def ruth_adler(chart: ChartWriter) -> None:
     chart.patient("Ruth Adler", "female", 70, "White")
     _early_cancer(chart, "left", 830, 9.0, 1)
     chart.vitals(64, 161, 752)
+    chart.vitals(65, 161, 33)
     chart.taking(t.LETROZOLE, 750, fills=9)
     _symptoms(chart, 215, hot_flashes=1)
     _symptoms(chart, 33, joint_pain=1)

@@ -29,7 +29,12 @@ def concept(system: str, code: str, text: str) -> Concept:
 
 
 def quantity(value: float, unit: str) -> dict[str, Any]:
-    return {"value": value, "unit": {"d": "days"}.get(unit, unit), "system": UCUM, "code": unit}
+    return {
+        "value": value,
+        "unit": {"d": "days", "kg/m2": "kg/m²"}.get(unit, unit),
+        "system": UCUM,
+        "code": unit,
+    }
 
 
 def service_request(what: Concept, site: Concept | None, cancer: Resource, status: str, day: str) -> Resource:
@@ -142,7 +147,11 @@ class ChartWriter:
         )
 
     def vitals(self, kg: float, cm: float, ago: int) -> None:
-        for code, name, value, unit in (("29463-7", "Weight", kg, "kg"), ("8302-2", "Height", cm, "cm")):
+        for code, name, value, unit in (
+            ("29463-7", "Weight", kg, "kg"),
+            ("8302-2", "Height", cm, "cm"),
+            ("39156-5", "BMI", round(kg / (cm / 100) ** 2, 1), "kg/m2"),
+        ):
             self._observe(concept(LOINC, code, name), "vital-signs", ago, valueQuantity=quantity(value, unit))
 
     def findings(self, ago: int, *results: tuple[Concept, Concept | float | int]) -> None:
