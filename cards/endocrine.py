@@ -92,9 +92,11 @@ def _assess(case: Case, therapy: Therapy, assessment: Assessment) -> Assessment:
     if child:
         name, record = child
         inputs[name] = from_event(True, record) if isinstance(record, Event) else from_finding(record)
-    if not child and not therapy.excused and not therapy.stop:
+    causes = list(review_causes(therapy, assessment, child[0] if child else None))
+    # Beside signs of a clot, a risk of stopping would be read as the risk of a clot.
+    if not (causes or child or therapy.excused or therapy.stop):
         _forecast(case, therapy, assessment, visits)
-    if causes := list(review_causes(therapy, assessment, child[0] if child else None)):
+    if causes:
         _recommend(case, therapy, assessment, "clinician-review", causes)
     elif child:
         assessment.reason = f"She is recorded as {STATES[child[0]]}, and no order is active."

@@ -97,7 +97,7 @@ def comparison(assessment: Assessment) -> str:
     """The threshold, and what stands beside the model's own result."""
     found, threshold = assessment.comparators, assessment.threshold
     parts = []
-    if threshold is not None and assessment.risk_low is not None:
+    if threshold is not None and assessment.risk_low is not None and "risk_6_months" not in found:
         parts.append(f"Threshold {threshold_text(threshold)}.")
     operation = assessment.inputs.get("axillary_surgery")
     # Once the operation is done and known, the other one is only what might have been.
@@ -115,7 +115,7 @@ def comparison(assessment: Assessment) -> str:
     if "risk_6_months" in found:
         parts.append(
             f"Risk of stopping: {percent(found['risk_6_months'])} within 6 months of the last questionnaire, "
-            f"{percent(found['risk_12_months'], threshold)} within 12."
+            f"{percent(found['risk_12_months'], threshold)} within 12 (threshold {threshold_text(threshold or 0)})."
         )
     return " ".join(parts)
 

@@ -153,6 +153,12 @@ def test_a_discontinuation_model_scores_only_what_it_was_fitted_for(assess, inst
     assert assess(chart, settings=installed(STOPPING_FIT)).one(ADHERENCE).risk is None
 
 
+def test_a_risk_of_stopping_is_not_shown_beside_signs_of_a_clot(assess, installed):
+    chart = [*on_therapy(), b.symptoms(ago(3), joint_pain=2, clot_signs=True)]
+    found = assess(chart, settings=installed(STOPPING_FIT)).one(ADHERENCE)
+    assert (found.recommendation, found.risk) == ("clinician-review", None)
+
+
 def test_baseline_bmi_is_worked_out_from_weight_and_height(assess, installed):
     settings = installed(
         fitted(ADHERENCE, drugs={"anastrozole": replace(HAZARD, coefficients={"bmi": 0.02})})
