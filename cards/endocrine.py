@@ -72,7 +72,7 @@ def _assess(case: Case, therapy: Therapy, assessment: Assessment) -> Assessment:
     inputs |= {name: current.get(name, absent) for name in (*SYMPTOMS, *MOODS)}
     inputs |= {name: _warning_sign(case, name) or absent for name in WARNING_SIGNS}
     if (site := case.site_model(MODEL)) and "bmi" in site.inputs:
-        inputs["bmi"] = _baseline_bmi(case, therapy)
+        inputs["bmi"] = baseline_bmi(case, therapy)
     case.set_inputs(assessment, inputs)
     assessment.status = "unscored"
     assessment.drafted = any(each.picked for each in therapy.records)
@@ -131,7 +131,7 @@ def _warning_sign(case: Case, name: str) -> Input | None:
     return max(current, key=lambda each: each[:3])[3] if current else None
 
 
-def _baseline_bmi(case: Case, therapy: Therapy) -> Input:
+def baseline_bmi(case: Case, therapy: Therapy) -> Input:
     start = therapy.started
 
     def nearest(name: str, months: float) -> Finding | None:

@@ -91,7 +91,7 @@ def outreach_causes(case: Case, therapy: Therapy, assessment: Assessment) -> Ite
     risk, threshold = assessment.risk, assessment.threshold
     if risk is not None and threshold is not None and risk >= threshold:
         answer = next(inputs[name] for name in (*SYMPTOMS, *MOODS) if inputs[name].value is not None)
-        summary = f"Call about {drug}: {percent(risk, threshold)} risk of stopping within 12 months"
+        summary = f"Call about {drug}: {percent(risk, threshold)} risk of stopping within 12 months of the {assessment.comparators['forecast_from']} questionnaire"
         reason = "The site's model puts the risk of stopping at or above its threshold."
         yield Cause("risk", "routine", summary, reason, *_shown_by(answer))
 

@@ -15,7 +15,7 @@ RESOURCE_TYPES: frozenset[str] = frozenset(kind.__name__ for kind in get_args(Re
 Payload = Resource | Bundle | OperationOutcome
 
 # Epic's "no results" warning. Any other warning in a search may mean that data was withheld.
-_EPIC_NO_RESULTS = "4101"
+EPIC_NO_RESULTS = "4101"
 _EPIC_WITHHELD = {"4119", "59204"}
 _WITHHELD = {"suppressed", "incomplete", "too-costly", "forbidden"}
 _TYPE = re.compile(rb'"resourceType"\s*:\s*"([A-Za-z]+)"')
@@ -149,7 +149,7 @@ def _vendor_codes(issue: Issue) -> set[str]:
 def _withholds(outcome: OperationOutcome) -> bool:
     return any(
         says_withheld(issue)
-        or (issue.severity != "information" and _EPIC_NO_RESULTS not in _vendor_codes(issue))
+        or (issue.severity != "information" and EPIC_NO_RESULTS not in _vendor_codes(issue))
         for issue in outcome.issue
     )
 

@@ -41,6 +41,7 @@ _NOT_NODES = re.compile("cyst|abscess|hidraden|lipoma|skin|needle|ultrasound|sci
 _AROUND_IT = re.compile(
     r"\b(drains?|sutures?|staples?|seroma|wound|dressing|therapy|physio|rehab|education|follow.?up|inject)"
 )
+_ONLY_TALK = re.compile(r"\b(refer|consult|discuss|counsel)")
 _JOINED = re.compile(r"\b(and|with)\b|[,;+&]")
 _CANCER = re.compile("malignan|carcinoma|cancer|lymphoma|leuka?emia|sarcoma|myeloma")
 _NOT_ANOTHER_CANCER = re.compile(
@@ -185,9 +186,11 @@ def _operation_concepts(code: CodeableConcept | None, codes: Codes) -> Concepts:
         or not _NODE_OPERATION.search(text)
     ):
         return concepts
-    if any(name.startswith("not_") for name in concepts) or ("node" not in text and _NOT_NODES.search(text)):
+    if any(name.startswith(("not_", "order_", "ordered_")) for name in concepts):
+        return concepts  # its code says that it is something else
+    if "node" not in text and _NOT_NODES.search(text):
         return concepts
-    if _AROUND_IT.search(text) and not _JOINED.search(text):
+    if _ONLY_TALK.search(text) or (_AROUND_IT.search(text) and not _JOINED.search(text)):
         return concepts
     if "axill" not in text:
         if _OTHER_BASIN.search(text):

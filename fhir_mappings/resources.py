@@ -99,7 +99,13 @@ class Communication(Element):
     preferred: bool = False
 
 
+class PatientMeta(Meta):
+    security: tuple[Coding, ...] = ()
+    tag: tuple[Coding, ...] = ()
+
+
 class Patient(Base):
+    meta: PatientMeta | None = None
     extension: tuple[Extension, ...] = ()
     identifier: tuple[Identifier, ...] = ()
     name: tuple[HumanName, ...] = ()

@@ -110,6 +110,18 @@ def test_an_accepted_suggestion_is_not_suggested_again(model, chart, drafts):
 
 
 @every_card
+def test_accepting_every_suggestion_brings_no_new_card(model, chart, drafts):
+    def advice(hook):
+        return {(card.assessment.key, card.assessment.recommendation) for card in hook.issued}
+
+    hook = Hook(chart, drafts)
+    signed = {"status": "active", "intent": "order", "authoredOn": ago(0)}
+    orders = [each | signed | {"id": f"o{n}"} for n, each in enumerate(suggested(hook.card(model)))]
+    assert advice(Hook(chart + orders, drafts)) <= advice(hook)
+    assert not orders or drafts or Hook(chart + orders).cards(model) == []
+
+
+@every_card
 def test_a_card_is_the_same_card_tomorrow(model, chart, drafts):
     today, tomorrow = (Hook(chart, drafts, as_of=TODAY + timedelta(days)).issued for days in (0, 1))
     assert [card.fingerprint for card in today] == [card.fingerprint for card in tomorrow]

@@ -144,6 +144,7 @@ def test_an_uncoded_operation_is_quoted_and_never_scored_from_its_text(assess):
         "Ultrasound of left axilla",
         "Removal of axillary drain",
         "Sentinel node injection",
+        "Referral to breast and melanoma surgery for sentinel node biopsy",
         "Physical therapy after axillary dissection",
     ],
 )

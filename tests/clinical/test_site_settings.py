@@ -138,6 +138,7 @@ def test_a_discontinuation_model_follows_each_questionnaire(assess, installed):
         assert found.risk == approx(1 - exp(-0.1 * exp(0.5 * bother)))
         assert found.comparators["risk_6_months"] == approx(1 - exp(-0.05 * exp(0.5 * bother)))
         assert (found.evidence, found.recommendation) == ("site-fitted", advice)
+    assert f"12 months of the {ago(3)} questionnaire" in found.summary
 
 
 @pytest.mark.parametrize(
