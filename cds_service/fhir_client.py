@@ -3,7 +3,8 @@
 import asyncio
 import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -25,6 +26,7 @@ TokenSource = Callable[[bool], Awaitable[str]]
 FHIR_JSON = "application/fhir+json"
 LARGE_BYTES = 4 << 20  # work on a body this large leaves the event loop, so that other calls go on
 _BYTES_PER_VALUE = 16  # real FHIR averages about twice this
+_CALLS_AT_ONCE = 64
 _ATTEMPTS = 3
 _FIRST_WAIT_SECONDS = 0.1
 _PASSING = frozenset({408, 429, 500, 502, 503, 504})
@@ -46,9 +48,23 @@ class Reply:
     body: bytes
 
 
+class _Pool(httpx.AsyncClient):
+    """Calls wait their turn here. In httpcore's own queue, one that meets its deadline can keep a connection
+    for ever, so that a spell of slowness at the EHR would disable the pool until a restart."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(limits=httpx.Limits(max_connections=None, max_keepalive_connections=24), **options)
+        self._turns = asyncio.Semaphore(_CALLS_AT_ONCE)
+
+    @asynccontextmanager
+    async def stream(self, *arguments: Any, **options: Any) -> AsyncIterator[httpx.Response]:
+        async with self._turns, super().stream(*arguments, **options) as response:
+            yield response
+
+
 def new_http(*, loopback_only: bool = False) -> httpx.AsyncClient:
     """A connection pool that follows no redirect, and keeps no cookie to carry from one user to the next."""
-    return httpx.AsyncClient(
+    return _Pool(
         timeout=httpx.Timeout(30, connect=10),
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         headers={"User-Agent": "onco-cds"},

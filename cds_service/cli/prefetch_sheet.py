@@ -36,7 +36,7 @@ def command(config: Config = None, ehr: EhrId = None) -> None:
     print("\nOVERRIDE REASONS")
     for code, (display, about_patient) in OVERRIDE_REASONS.items():
         whom = "everyone" if about_patient else "that user"
-        print(f"  {code}: {display} (hides the card from {whom} for {days[code]} days)")
+        print(f"  {code}: {display} (days hidden from {whom}: {days[code]})")
     print("\nORDERS\nEpic places only orders from its own catalogue. Give each a code in [ehr.order_codes].")
     for key in ORDERS:
         print(f"  {key}: {f'{own[key].system}|{own[key].code}' if key in own else 'no site code'}")

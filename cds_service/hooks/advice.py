@@ -52,7 +52,7 @@ class Adviser:
             call.prefetched,
             drafts=call.drafts,
             selected=call.selected,
-            base=call.fhir_server.rstrip("/") if self._dev and call.fhir_server else self.ehr.fhir_base,
+            base=(call.fhir_server or "").rstrip("/") if self._dev else self.ehr.fhir_base,
         )
         record = fetched.record
         record.complete -= call.filtered

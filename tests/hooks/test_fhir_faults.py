@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
@@ -379,3 +380,14 @@ def test_a_slow_server_is_left_at_the_deadline(answer, ehr, tmp_path):
         assert risk(caller.post(HOOK, request)) is None
         del request["prefetch"][key_for("Procedure")]
         assert caller.post(HOOK, request).status_code == 412
+
+
+def test_calls_that_pile_up_behind_a_slow_server_leave_no_harm(ehr, tmp_path):
+    with running_service(tmp_path, trusting(ehr), limits={"hook_seconds": 1}) as service:
+        caller = Caller(ehr, service.url)
+        request = caller.viewing(admit(ehr), prefetch=False)
+        ehr.fault = on("", never)
+        with ThreadPoolExecutor(30) as pool:
+            assert set(pool.map(lambda _: caller.post(HOOK, request).status_code, range(60))) == {412}
+        ehr.fault = None
+        assert any(caller.post(HOOK, request).status_code == 200 for _ in range(10))
