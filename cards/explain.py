@@ -22,6 +22,14 @@ _STEPS = {
     "tumour_size_mm": 10,
     "positive_nodes": 2,
 }
+# Two examples of each, to show what a missing measurement could do.
+_EXAMPLES = {
+    "weight_kg": (55, 100),
+    "height_cm": (150, 175),
+    "mitoses_per_mm2": (0, 5),
+    "tumour_size_mm": (10, 50),
+    "positive_nodes": (0, 4),
+}
 _GROUPS = {"not flagged": 0, None: 1, "flagged": 2}
 _NOT_CHANGEABLE = ("pregnancy", "lactation")  # shown among the inputs, but they pause the pathway
 
@@ -88,6 +96,8 @@ def _alternatives(name: str, given: Input) -> Iterator[Value]:
                 value = max(value, fact.low)
             if fact.low <= value <= fact.high and value != given.value:
                 yield value
+    elif given.low is None:
+        yield from _EXAMPLES.get(name, ())
 
 
 def _level(assessment: Assessment) -> tuple[float, float]:

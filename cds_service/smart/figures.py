@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cards.assessment import Assessment
 from cards.wording import percent, risk_range, threshold_text
 
-_AXES = (0.1, 0.2, 0.4, 0.6, 1.0)
+_AXES = (0.1, 0.2, 0.3, 0.4, 0.6, 1.0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,6 +55,13 @@ class Control:
     choices: dict[str, str]
     chart_value: str  # as the control holds it; empty if the chart gives no single value
 
+    @property
+    def says_it_all(self) -> bool:
+        """The control itself shows what the chart says, so the words beside it need not."""
+        if not self.changeable or self.text == "unknown":
+            return True
+        return self.text in (self.choices.get(self.chart_value), f"{self.chart_value} {self.unit}".strip())
+
 
 def sheets(chart: Chart, *, practitioner: bool) -> list[Sheet]:
     found = []

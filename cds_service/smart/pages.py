@@ -8,7 +8,7 @@ from cards import assess, what_if
 from cards.assessment import Assessment, Input, Value
 from cards.card import shown_inputs
 from cards.case import Case, could_not_read
-from cards.catalogue import MODELS, TRIAL_PERSISTENCE
+from cards.catalogue import INPUTS, MODELS, TRIAL_PERSISTENCE
 from cards.endocrine_causes import PREDICTED_STOPPING
 from cards.explain import Effect, explain, outcome_text
 from cards.wording import value_text
@@ -23,6 +23,8 @@ from fhir_mappings.needs import TYPES
 Page = tuple[str, dict[str, Any]]  # a template and its values
 
 _URGENCY = {"same-day": 0, "soon": 1, "routine": 2, None: 3}
+# A patient is told that these count, but not shown her risk as someone of another race or sex.
+_INBORN = ("race", "sex")
 
 
 class Pages:
@@ -54,7 +56,9 @@ class Pages:
 
     def open(self, key: str, **notices: Any) -> Page:
         """The page with this key or, failing that, the one most worth seeing."""
-        shared = self._shared() | {"saved": None, "warnings": [], "passed_over": None} | notices
+        shared: dict[str, Any] = (
+            self._shared() | {"saved": None, "warnings": [], "passed_over": None} | notices
+        )
         if sheet := next((each for each in self.sheets if each.key == key), None):
             return "form.html", shared | self._form(sheet)
         if not self.session.practitioner:
@@ -89,6 +93,7 @@ class Pages:
             "read_at": self.snapshot.read_at.astimezone(self.session.site.zone),
             "practitioner": practitioner,
             "identified": self.session.grant.user is not None,
+            "link_damaged": practitioner and self.session.grant.context.damaged,
             "pathways": self.pathways,
             "others": [each for each in self.assessments if each not in self.pathways],
             "sheets": self.sheets,
@@ -123,14 +128,20 @@ class Pages:
             "related": [each for each in self.sheets if each.supplies(charted) - {"axillary_surgery"}],
         }
 
+    def _form_needed(self, charted: Assessment) -> Sheet | None:
+        """The questionnaire that answers what the advice asks for."""
+        wanted = set(SYMPTOMS) if charted.recommendation == "ask-symptoms" else {charted.next_input}
+        return next((each for each in self.sheets if not wanted.isdisjoint(each.supplies(charted))), None)
+
     def _result(self, charted: Assessment, changes: Mapping[str, Value]) -> dict[str, Any]:
         """All that a what-if changes."""
         try:
             shown = what_if(self.chart, self.options, charted.key, changes) if changes else charted
         except ValueError as error:
-            raise problems.invalid(f"{error}.") from None
+            raise problems.invalid(str(error)) from None
         explanation = explain(self.chart, self.options, shown, changes)
-        highest = [each.result.risk_high or 0 for each in (*explanation.raises, *explanation.lowers)]
+        effects = explanation.raises + explanation.lowers
+        highest = [each.result.risk_high or 0 for each in effects if each.name not in _INBORN]
         drug = shown.inputs["drug"].value if "drug" in shown.inputs else None
         return {
             "page": charted.key,
@@ -138,6 +149,7 @@ class Pages:
             "shown": shown,
             "changes": {name: value_text(name, Input(value)) for name, value in _checked(shown, changes)},
             "model": MODELS[shown.model],
+            "form_needed": self._form_needed(charted),
             "topic": plain_words.TOPICS[shown.model],
             "next_step": plain_words.NEXT_STEPS[shown.recommendation],
             "outcome": outcome_text(shown),
@@ -145,8 +157,11 @@ class Pages:
             "people": figures.people(shown),
             "scale": figures.scale(shown),
             "curve": figures.curve(shown),
-            "raises": [_effect(shown, each) for each in explanation.raises],
-            "lowers": [_effect(shown, each) for each in explanation.lowers],
+            "raises": [_effect(shown, each) for each in explanation.raises if each.name not in _INBORN],
+            "lowers": [_effect(shown, each) for each in explanation.lowers if each.name not in _INBORN],
+            "also_uses": [
+                INPUTS[name].label for name in _INBORN if any(each.name == name for each in effects)
+            ],
             "effect_scale": figures.Scale([], figures.axis_top(shown.risk_high or 0, *highest), None),
             "predicted": [
                 text for name, text in SYMPTOMS.items() if name in PREDICTED_STOPPING.get(str(drug), ())

@@ -82,7 +82,7 @@ def practitioners_only() -> Problem:
 
 
 def invalid(happened: str) -> Problem:
-    return Problem(422, "Please check the form", happened, "")
+    return Problem(422, "Please check the form", happened + "." * happened[-1].isalnum(), "")
 
 
 def not_found() -> Problem:
@@ -147,3 +147,8 @@ def store_down() -> Problem:
 def saved_unread() -> Problem:
     happened = "The answers are in the chart, but the chart could not be read again to update the results."
     return Problem(200, "Answers saved", happened, RETRY, retry=True)
+
+
+def patient_gone() -> Problem:
+    happened = "The EHR has no record for this patient. It may have been merged with another."
+    return Problem(404, "The patient was not found", happened, RELAUNCH)

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
 from cards.resources import risk_assessment
 from cds_service.middleware import NOTES, json_response
@@ -123,6 +124,13 @@ async def _body(request: Request, kind: type[T]) -> T:
         raise problems.unreadable_request() from None
 
 
+class _Assets(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["cache-control"] = "no-cache"  # or an upgrade's pages could meet the old script
+        return response
+
+
 def _route(method: str, name: str, endpoint: Endpoint) -> Route:
     async def answer(request: Request) -> Response:
         try:
@@ -145,5 +153,5 @@ ROUTES: list[BaseRoute] = [
     _route("POST", "what-if", _what_if),
     _route("POST", "answers", _answers),
     _route("POST", "risk-assessment", _risk_assessment),
-    Mount("/smart/static", StaticFiles(directory=Path(__file__).parent / "static")),
+    Mount("/smart/static", _Assets(directory=Path(__file__).parent / "static")),
 ]

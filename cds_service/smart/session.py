@@ -1,5 +1,6 @@
 """One open chart: who opened it, with what tokens, and the copy of it that what-if works on."""
 
+import asyncio
 import logging
 import time
 from dataclasses import replace
@@ -31,6 +32,11 @@ class Access(msgspec.Struct):
     scope: str
     expires_at: float | None
     refresh_token: str | None
+
+    @property
+    def due_for_renewal(self) -> bool:
+        ending = self.expires_at is not None and self.expires_at - _RENEW_EARLY_SECONDS < time.time()
+        return ending and self.refresh_token is not None
 
     @classmethod
     def of(cls, tokens: Tokens, *, scope: str, refresh_token: str | None = None) -> Self:
@@ -103,18 +109,20 @@ class Session:
         return self.smart.write and scopes.allows(self.grant.access.scope, type_, "c")
 
     def fhir(self) -> FhirClient:
-        return self.service.fhir(self.ehr, self._token, time.monotonic() + _EHR_SECONDS)
+        """A client that renews the token at most once, however many of its searches are refused together."""
+        first, renewing = self.grant.access, asyncio.Lock()
 
-    async def _token(self, refused: bool) -> str:
-        stale = self.grant.access
-        ending = stale.expires_at is not None and stale.expires_at - _RENEW_EARLY_SECONDS < time.time()
-        if refused or (ending and stale.refresh_token):
-            # A refresh token may be good only once, and two workers may want to spend it.
-            async with self.vault.lock(("refresh", self.handle)):
-                self.grant = (await Session.resume(self.service, self.handle)).grant
-                if self.grant.access.token == stale.token:
-                    await self._refresh(stale)
-        return self.grant.access.token
+        async def token(refused: bool) -> str:
+            async with renewing:
+                if self.grant.access.token == first.token and (refused or first.due_for_renewal):
+                    # A refresh token may be good only once, and two workers may want to spend it.
+                    async with self.vault.lock(("refresh", self.handle)):
+                        self.grant = (await Session.resume(self.service, self.handle)).grant
+                        if self.grant.access.token == first.token:
+                            await self._refresh(first)
+            return self.grant.access.token
+
+        return self.service.fhir(self.ehr, token, time.monotonic() + _EHR_SECONDS)
 
     async def _refresh(self, stale: Access) -> None:
         if not stale.refresh_token:
@@ -175,6 +183,8 @@ class Session:
         if not any(resource.key.startswith("Patient/") for resource in record.resources):
             if 401 in statuses:
                 raise problems.session_ended()
+            if statuses & {404, 410}:
+                raise problems.patient_gone()
             if 403 in statuses:
                 raise problems.missing_scope("read the patient's details", "read access to Patient")
         # Without its scope, a server may answer a search with nothing instead of refusing it.

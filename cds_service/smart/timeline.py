@@ -38,6 +38,7 @@ class Timeline:
     covered: list[tuple[float, float]]
     supply_unknown: str | None
     symptoms: list[Symptom]
+    untroubled: list[str]  # answered, and never above "not at all"
 
 
 def timeline(case: Case, assessment: Assessment) -> Timeline | None:
@@ -71,16 +72,19 @@ def timeline(case: Case, assessment: Assessment) -> Timeline | None:
 
     visits = [(when, answers) for when, answers in questionnaires(case) if when.first >= start]
     predicted = PREDICTED_STOPPING.get(therapy.current.name, set())
-    symptoms = []
+    symptoms, untroubled = [], []
     for name, label in SYMPTOMS.items():
         levels = [(when, int(answers[name].value or 0)) for when, answers in visits if name in answers]
-        if marks := [Mark(x(when.first), f"{when.text}: {BOTHER[level]}", level) for when, level in levels]:
+        marks = [Mark(x(when.first), f"{when.text}: {BOTHER[level]}", level) for when, level in levels]
+        if any(mark.level for mark in marks):
             symptoms.append(Symptom(label, name in predicted, marks))
+        elif marks:
+            untroubled.append(label)
 
     step = 2 if start > case.months_ago(9) else 4 if start > case.months_ago(17) else 6
     months = (add_months(today.replace(day=1), -back) for back in range(step // 2, _LONGEST_MONTHS, step))
     ticks = [Mark(x(month), f"{month:%b %Y}") for month in months if month >= start and 10 < x(month) < 90]
-    return Timeline(ticks, fills, counted, covered, therapy.supply_unknown, symptoms)
+    return Timeline(ticks, fills, counted, covered, therapy.supply_unknown, symptoms, untroubled)
 
 
 def _days(supply: int | None) -> str:

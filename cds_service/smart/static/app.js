@@ -96,9 +96,11 @@ async function whatIf(form) {
   if (mine !== whatIfRequest) return;
   // A result that no longer matches the form must not be read, saved or printed.
   root.querySelector("[data-page]").classList.toggle("stale", !ok);
-  const slot = form.querySelector("[data-message]");
-  if (!ok) return report(slot, text);
-  slot.replaceChildren();
+  if (!ok) {
+    const strip = document.getElementById("strip");
+    strip.innerHTML = document.getElementById("failed").innerHTML;
+    return report(strip.querySelector(".why"), text);
+  }
   const fresh = document.createElement("template");
   fresh.innerHTML = text;
   for (const region of [...fresh.content.children]) {
@@ -139,7 +141,7 @@ root.addEventListener("click", (event) => {
 
 root.addEventListener("input", (event) => {
   const form = event.target.closest("[data-what-if]");
-  if (!form) return;
+  if (!form || !event.target.name) return;
   clearTimeout(whatIfTimer);
   whatIfTimer = setTimeout(() => whatIf(form), event.target.matches("select") ? 0 : WHAT_IF_DELAY_MS);
 });
