@@ -8,6 +8,7 @@ Runs alternate, and each figure is a median. The files are in the page cache for
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -69,11 +70,12 @@ class Cost(NamedTuple):
 
 def measure(commands: dict[str, list[object]], repeats: int) -> dict[str, Cost]:
     runs: dict[str, list[Cost]] = {name: [] for name in commands}
+    # Both sides keep their bytecode, as installed programs do. The first round writes it, and is not counted.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     for _ in range(repeats + 1):
         for name, command in commands.items():
-            done = subprocess.run(
-                [sys.executable, "-S", "-c", MEASURE, *map(str, command)], capture_output=True, text=True
-            )
+            measured = [sys.executable, "-S", "-c", MEASURE, *map(str, command)]
+            done = subprocess.run(measured, capture_output=True, text=True, env=environment)
             if done.returncode:
                 sys.exit(f"{name} failed:\n{done.stderr}")
             runs[name].append(Cost(*json.loads(done.stdout)))

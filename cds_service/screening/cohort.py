@@ -36,10 +36,21 @@ class Owners:
     patient_files: list[Piece]
 
     def owner(self, subject: Reference | None) -> str | None:
-        return (self._everybody if subject and not _key(subject) else self._known).owner(subject)
+        if subject is None:
+            return None
+        if owner := self._usual.get(subject.reference):
+            return owner
+        if key := _key(subject):
+            return self._known.owner(subject) if key in self._usual else None
+        return self._everybody.owner(subject)
 
     def could_be_anybodys(self, subject: Reference | None) -> bool:
-        return not self.owner(subject) and not self._known.names_a_stranger(subject)
+        """Asked of a subject that has no owner."""
+        return not self._known.names_a_stranger(subject)
+
+    @cached_property
+    def _usual(self) -> dict[str, str]:
+        return {name: patient_id(each) for each in self.known for name in names_of(each) if "/" in name}
 
     @cached_property
     def _known(self) -> Patients:

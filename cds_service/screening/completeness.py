@@ -11,8 +11,8 @@ from urllib.parse import parse_qs
 import msgspec
 from msgspec import Struct
 
-from fhir_mappings.decode import _EPIC_NO_RESULTS, RESOURCE_TYPES, says_withheld
-from fhir_mappings.resources import Issue
+from fhir_mappings.decode import EPIC_NO_RESULTS, RESOURCE_TYPES, says_withheld
+from fhir_mappings.resources import Issue, Link
 
 # Commonly exported, and read by no model: an error about one of them spoils nothing.
 _OTHER_TYPES = frozenset(
@@ -50,6 +50,7 @@ class Manifest(Struct, rename="camel", kw_only=True):
     error: list[_File] | None = None
     outcome: list[_File] | None = None  # Bulk Data 4's name for `error`
     deleted: list[_File] | None = None
+    link: list[Link] | None = None
 
 
 class _Detail(Struct, rename="camel"):
@@ -81,7 +82,7 @@ def faulted_types(outcome: bytes | Mapping[str, Any]) -> frozenset[str]:
         details = issue.details
         codes = {coding.code for coding in details.coding} if details else set()
         serious = says_withheld(issue) or issue.severity not in ("information", "warning")
-        if serious or (issue.severity == "warning" and _EPIC_NO_RESULTS not in codes):
+        if serious or (issue.severity == "warning" and EPIC_NO_RESULTS not in codes):
             words = " ".join([issue.diagnostics, details.text if details else ""])
             # "Patient" in a sentence says whose data failed, not which.
             named = _types_in(" ".join(issue.expression)) or _types_in(words) - {"Patient"}
@@ -112,6 +113,8 @@ class Promise:
 
     def read_manifests(self, pages: list[Manifest]) -> None:
         self._expect({file.url: file for page in pages for file in page.output}.values())
+        if pages and all(any(link.relation == "next" for link in page.link or ()) for page in pages):
+            self.fail(RESOURCE_TYPES, "the manifest has a further page that is not in the folder")
         for page in pages:
             self._read_request(page.request or "")
             self.read_time(page.transaction_time)

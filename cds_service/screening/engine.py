@@ -52,17 +52,24 @@ class Gathered:
     complete: frozenset[str]
     anybodys: list[Broken]
     coverage: Coverage
+    condition_files: dict[int, DataFile]
 
     def add(self, extents: Sequence[Extent]) -> None:
         for extent in extents:
             self.buckets[extent.bucket].extents.append(extent)
 
-    def map(self, title: str, job: Callable[[Iterator[Record]], T], workers: Workers) -> list[T]:
+    def map(
+        self,
+        title: str,
+        job: Callable[[Iterator[Record]], T],
+        workers: Workers,
+        meanwhile: Callable[[], object] = object,
+    ) -> list[T]:
         """Run `job` on runs of records. They, and the results, are in order of patient id."""
         size = -(-len(self.buckets) // (workers.count * _TASKS_PER_WORKER)) or 1
         tasks = [self.buckets[start : start + size] for start in range(0, len(self.buckets), size)]
         step = partial(_run_job, job, self.complete, self.anybodys, self.coverage.exported_on)
-        return workers.map(title, step, tasks)
+        return workers.map(title, step, tasks, meanwhile)
 
 
 def gather(export: Export, codes: Codes, workers: Workers, *, keep_all: bool = False) -> Gathered:
@@ -79,7 +86,14 @@ def gather(export: Export, codes: Codes, workers: Workers, *, keep_all: bool = F
     damage = damage_of(export, scans, censuses)
     coverage = coverage_of(export, cohort, censuses, damage)
     buckets = [Bucket() for _ in range(max(bucket_of.values(), default=-1) + 1)]
-    gathered = Gathered(cohort.ids, buckets, RESOURCE_TYPES - coverage.gaps.keys(), damage.anybodys, coverage)
+    gathered = Gathered(
+        cohort.ids,
+        buckets,
+        RESOURCE_TYPES - coverage.gaps.keys(),
+        damage.anybodys,
+        coverage,
+        found["Condition"],
+    )
     for patient, broken in damage.owned.items():
         buckets[bucket_of[patient]].broken += broken
     for scan in scans:

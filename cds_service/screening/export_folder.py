@@ -23,6 +23,7 @@ T = TypeVar("T")
 _Role = Literal["ndjson", "document", "manifest", "log", "errors", "deletions", "empty", "other"]
 
 _SNIFF_BYTES = 1 << 14
+_NAMES = {"errors": "(?i)error|outcome", "deletions": "(?i)delet|bundle"}  # an empty file has only its name
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +195,10 @@ def _promise(folder: Path, found: defaultdict[_Role, list[Path]]) -> Promise:
             promise.fail(metadata.filters.keys() - metadata.done.keys(), "smart-fetch did not finish it")
     listed: dict[_Role, bool] = {"errors": promise.lists_errors, "deletions": promise.lists_deletions}
     for role in listed:
-        if listed[role] and not any(folder in path.parents for path in found[role] + found["empty"]):
+        empty = [
+            path for path in found["empty"] if re.search(_NAMES[role], f"{path.parent.name}/{path.name}")
+        ]
+        if listed[role] and not any(folder in path.parents for path in found[role] + empty):
             promise.fail(RESOURCE_TYPES, f"the export lists a file of {role} that is not in the folder")
     return promise
 

@@ -10,9 +10,13 @@ T = TypeVar("T")
 _SECONDS_BETWEEN_LINES = 10
 
 
+def printable(text: str) -> str:
+    """File names, chart text and server messages may hold a terminal's control characters."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 def say(text: str) -> None:
-    """Print one line. File names and server messages may hold anything, so controls are replaced."""
-    print("".join(c if c.isprintable() else "?" for c in text), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def track(title: str, steps: Iterable[T], total: int) -> Iterator[T]:

@@ -4,8 +4,10 @@ from base64 import b64encode
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cards.catalogue import MODELS
 from cards.wording import threshold_text
@@ -14,9 +16,11 @@ from cds_service.screening.progress import counted
 from cds_service.screening.tally import RISK_BANDS, Tallies
 from cds_service.screening.worklist import URGENCIES, Row
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
 MOST_ROWS = 5000  # a browser is slow with more; worklist.csv has them all
 
-_TEMPLATES = Path(__file__).with_name("templates")
 _ACTIONS = {
     "adherence-outreach": "Call about endocrine therapy",
     "ask-arm-swelling": "Ask about arm swelling",
@@ -57,17 +61,20 @@ class Summary:
         )
 
 
-def render(summary: Summary) -> bytes:
+@cache
+def template() -> "Template":
     from jinja2 import Environment, StrictUndefined
 
-    page, style, script = (
-        (_TEMPLATES / f"report.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    return environment.from_string(_source("html"))
+
+
+def render(summary: Summary) -> bytes:
+    style, script = _source("css"), _source("js")
     rows = summary.rows
-    text = environment.from_string(page).render(
+    text = template().render(
         summary=summary,
         coverage=summary.coverage,
         warnings=summary.problems + summary.coverage.warnings + summary.notices,
@@ -85,6 +92,10 @@ def render(summary: Summary) -> bytes:
         policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
     )
     return text.encode()
+
+
+def _source(kind: str) -> str:
+    return (Path(__file__).with_name("templates") / f"report.{kind}").read_text("utf-8")
 
 
 def _digest(text: str) -> str:

@@ -4,8 +4,10 @@ import fcntl
 import os
 import shutil
 import signal
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -90,3 +92,25 @@ def publishing(scratch: Path, out: Path) -> Iterator[Path]:
 def _move_up(ready: Path, out: Path) -> None:
     for path in sorted(ready.glob("*")):
         path.replace(out / path.name)
+
+
+def check_writable(path: Path) -> None:
+    """Before a long run, not after it."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a file.")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise UserError(f"Cannot write {path}: its folder is missing or read-only.")
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} is not a regular file.")
+
+
+def unused_name(path: Path) -> Path:
+    names = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(name for name in chain([path], names) if not name.exists())
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    with disk_errors(), tempfile.TemporaryDirectory(prefix=".onco-cds-", dir=path.parent) as scratch:
+        with private_file(Path(scratch, path.name)) as file:
+            file.write(content)
+        Path(scratch, path.name).replace(path)

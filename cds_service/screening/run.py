@@ -19,7 +19,7 @@ from cds_service.screening.coverage import Coverage
 from cds_service.screening.engine import gather
 from cds_service.screening.export_folder import survey
 from cds_service.screening.fills import SOURCE_PREFIX, Fills
-from cds_service.screening.report import Summary, render
+from cds_service.screening.report import Summary, render, template
 from cds_service.screening.tally import Tallies
 from cds_service.screening.workers import new_file, start
 from cds_service.screening.worklist import Row, as_csv, most_urgent_first
@@ -107,7 +107,7 @@ def screen_folder(
         with start(workers, scratch, scheduler) as pool:
             gathered = gather(export, site.codes, pool)
             scoring = _Scoring(site, as_of, scratch, fills, history.answered() if history else set())
-            parts = gathered.map("Scoring", scoring, pool)
+            parts = gathered.map("Scoring", scoring, pool, meanwhile=template)
 
         rows = sorted((row for part in parts for row in part.rows), key=most_urgent_first)
         counts = sum((part.counts for part in parts), Counter[str]())

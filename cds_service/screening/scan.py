@@ -138,7 +138,7 @@ class Scanner:
             scanned.broken_count += 1
             _keep_first(scanned.broken_lines, (place, broken.message), MOST_LISTED)
             owner = self.owners.owner(broken.subject)
-            if owner in self.buckets or self.owners.could_be_anybodys(broken.subject):
+            if owner in self.buckets if owner else self.owners.could_be_anybodys(broken.subject):
                 _keep_first(
                     scanned.damage.setdefault((place.file, owner, broken.type), []),
                     (place, broken),

@@ -35,7 +35,13 @@ class Workers:
     executor: Executor | None = None
     quiet: bool = False
 
-    def map(self, title: str, step: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(
+        self,
+        title: str,
+        step: Callable[[Item], Result],
+        items: Sequence[Item],
+        meanwhile: Callable[[], object] = object,
+    ) -> list[Result]:
         """`step` reaches each worker once, so it may be large, and what it learns there is kept."""
         results: Iterable[Result]
         if self.executor:
@@ -44,6 +50,7 @@ class Workers:
             results = self.executor.map(_run, [path] * len(items), items)
         else:
             results = map(step, items)
+        meanwhile()
         return list(results if self.quiet else progress.track(title, results, len(items)))
 
 

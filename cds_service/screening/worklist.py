@@ -6,6 +6,7 @@ from datetime import date
 from msgspec import Struct
 
 from cards.assessment import Assessment
+from cards.catalogue import MODELS
 from cards.wording import risk_text
 from cds_service.screening.spreadsheet import BOM, csv_rows
 from fhir_mappings.person import Person
@@ -24,6 +25,7 @@ class Row(Struct, array_like=True, gc=False):
     action: str
     reason: str
     risk: str
+    risk_of: str
     detail: str
     model: str
     patient: str
@@ -34,6 +36,8 @@ class Row(Struct, array_like=True, gc=False):
 
     @classmethod
     def of(cls, person: Person, assessment: Assessment, task: str) -> "Row":
+        # Beside signs of a clot, her risk of stopping therapy would be read as the risk of a clot.
+        risk = "" if assessment.recommendation == "clinician-review" else risk_text(assessment)
         return cls(
             assessment.urgency or "routine",
             assessment.due,
@@ -44,18 +48,19 @@ class Row(Struct, array_like=True, gc=False):
             assessment.side or "",
             assessment.recommendation,
             assessment.summary,
-            risk_text(assessment),
+            risk,
+            MODELS[assessment.model].outcome if risk else "",
             " ".join((assessment.reason, *assessment.notes)),
             assessment.model,
             person.id,
             task,
-            assessment.risk_high,
+            assessment.risk_high if risk else None,
         )
 
 
 _COLUMNS = (
     *("urgency", "due", "new", "name", "mrn", "phone", "language", "side", "action", "reason", "risk"),
-    *("detail", "first_listed", "model", "patient"),
+    *("risk_of", "detail", "first_listed", "model", "patient"),
 )
 
 

@@ -1,0 +1,56 @@
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cds_service.cli.options import AsOf, Config, EhrId
+from cds_service.screening.options import PARTIAL, FillsAsOf, FillsFile, Source, WorkerCount
+
+
+def command(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model's id, such as lymphedema-preop.")],
+    source: Source,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="FILE", help="Write the table here, not to standard output."),
+    ] = None,
+    as_of: AsOf = None,
+    workers: WorkerCount = None,
+    fills: FillsFile = None,
+    fills_as_of: FillsAsOf = None,
+    config: Config = None,
+    ehr: EhrId = None,
+) -> None:
+    """Tabulate a model's inputs and outcomes from your own charts, for `validate` and `fit`."""
+    from cds_service.modelling.layouts import layout_of
+    from cds_service.screening import results
+    from cds_service.screening.extract import Extraction
+    from cds_service.screening.progress import counted, say
+    from cds_service.screening.sources import Setup
+    from cds_service.screening.spreadsheet import csv_rows
+
+    layout = layout_of(model)
+    if out:
+        results.check_writable(out)
+    setup = Setup.load(config, ehr, as_of, fills, fills_as_of)
+    extraction = Extraction(layout, setup.site, setup.as_of, setup.fills)
+    with setup.gathered(source, workers) as (gathered, pool):
+        parts = gathered.map("Tabulating", extraction, pool)
+    table = b"".join([csv_rows([extraction.columns]), *(rows for rows, _ in parts)])
+    if out:
+        results.replace_file(out, table)
+    else:
+        sys.stdout.write(table.decode())
+    outcomes = sum((counts for _, counts in parts), Counter[object]())
+    say(
+        f"{counted(outcomes.total(), 'row')}. {layout.outcome}: {outcomes[True]:,} yes, {outcomes[False]:,} no, "
+        f"{outcomes[None]:,} blank."
+    )
+    if layout.outcome == "lymphedema" and outcomes[None]:
+        say(
+            'A "no" takes longer to establish than a "yes": drop recent index dates, or the rate will be too high.'
+        )
+    if gathered.coverage.failures:
+        raise typer.Exit(PARTIAL)

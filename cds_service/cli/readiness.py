@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cds_service.cli.options import AsOf, Config, EhrId
+from cds_service.screening.options import PARTIAL, FillsAsOf, FillsFile, Source, WorkerCount
+
+
+def command(
+    source: Source,
+    out: Annotated[
+        Path, typer.Option("--out", metavar="FILE", help="The code map to fill in. Never overwritten.")
+    ] = Path("code_map.csv"),
+    as_of: AsOf = None,
+    workers: WorkerCount = None,
+    fills: FillsFile = None,
+    fills_as_of: FillsAsOf = None,
+    config: Config = None,
+    ehr: EhrId = None,
+) -> None:
+    """Show how much of your data each model can use, and which codes to map."""
+    from cds_service.screening import results
+    from cds_service.screening.progress import counted, printable
+    from cds_service.screening.readiness import check
+    from cds_service.screening.sources import Setup
+
+    results.check_writable(out)
+    setup = Setup.load(config, ehr, as_of, fills, fills_as_of)
+    with setup.gathered(source, workers) as (gathered, pool):
+        readiness = check(gathered, setup.site, setup.as_of, setup.fills, pool)
+    coverage = gathered.coverage
+    print(f"Of {counted(coverage.patients, 'patient')}, {coverage.cohort:,} with breast cancer or melanoma.")
+    for line in readiness.lines():
+        print(printable(line))
+    if code_map := readiness.code_map():
+        out = results.unused_name(out)
+        results.replace_file(out, code_map)
+        print(
+            f"\nFill in the concept column of {out} where you can, and name it as code_map in the settings."
+        )
+    else:
+        print("\nNo unmapped code looks as if it matters.")
+    if coverage.failures:
+        raise typer.Exit(PARTIAL)

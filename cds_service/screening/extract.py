@@ -1,0 +1,43 @@
+"""The table that `fit` and `validate` read, from a site's own charts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from cds_service.modelling.layouts import Layout
+from cds_service.screening.fills import Fills
+from cds_service.screening.hindsight import Hindsight
+from cds_service.screening.outcomes import ROWS
+from cds_service.screening.spreadsheet import csv_rows
+from cds_service.site import Site
+from fhir_mappings.record import Record
+
+
+@dataclass(frozen=True, slots=True)
+class Extraction:
+    layout: Layout
+    site: Site
+    as_of: date
+    fills: Fills | None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.layout.columns, "side", "index_date")
+
+    def __call__(self, records: Iterator[Record]) -> tuple[bytes, Counter[object]]:
+        """The rows as CSV, and how many have each outcome."""
+        rows, outcomes, columns = [], Counter[object](), self.columns
+        for record in records:
+            filled = self.fills.add_to(record, self.site.codes) if self.fills else None
+            past = Hindsight(filled or record, self.site, self.as_of)
+            for cells in ROWS[self.layout.model](past):
+                cells |= {"patient_id": record.patient_id, "synthetic": past.synthetic}
+                outcomes[cells[self.layout.outcome]] += 1
+                rows.append([_plain(cells.get(name)) for name in columns])
+        return csv_rows(rows), outcomes
+
+
+def _plain(value: object) -> object:
+    """A unit conversion leaves digits that nobody measured."""
+    return f"{value:.6g}" if isinstance(value, float) else value

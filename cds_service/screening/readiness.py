@@ -1,0 +1,121 @@
+"""How much of a site's data the models can use, and which codes to map so that they can use more."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+
+from cards import MODEL_IDS, assess
+from cards.assessment import Assessment
+from cards.catalogue import MODELS
+from cds_service.screening.engine import Gathered
+from cds_service.screening.fills import Fills
+from cds_service.screening.pieces import plan
+from cds_service.screening.progress import counted
+from cds_service.screening.spreadsheet import BOM, csv_rows
+from cds_service.screening.tally import Tallies, missing_inputs
+from cds_service.screening.unmapped import HINTS, Unmapped, commonest, unmapped_cancers, unmapped_codes
+from cds_service.screening.workers import Workers
+from cds_service.site import Site
+from fhir_mappings.record import Record
+
+_SHOWN = 5
+_MOST_PER_MODEL = 200  # in the file
+
+
+@dataclass(slots=True)
+class Readiness:
+    tallies: Tallies = field(default_factory=Tallies)
+    unmapped: dict[str, Counter[Unmapped]] = field(default_factory=lambda: {m: Counter() for m in MODEL_IDS})
+    cancers: Counter[Unmapped] = field(default_factory=Counter)
+
+    def ranked(self, model: str) -> list[tuple[Unmapped, int]]:
+        """Those that read like one of its inputs, and then the commonest."""
+        found = commonest(self.unmapped[model])
+        return sorted(found, key=lambda pair: not _suggests(pair[0], model))[:_MOST_PER_MODEL]
+
+    def lines(self) -> Iterator[str]:
+        if self.cancers:
+            yield ""
+            yield "Unmapped diagnoses that read like breast cancer or melanoma:"
+            yield from _code_lines(commonest(self.cancers))
+        for model, tally in self.tallies.items():
+            outcomes = tally.outcomes
+            yield ""
+            yield f"{model}: {MODELS[model].title}"
+            yield f"  Applies to {counted(tally.qualify, 'patient')}" + (
+                f": {outcomes['scored']:,} scored, {outcomes['range']:,} as a range, "
+                f"{outcomes['unscored']:,} not scored"
+                if tally.qualify
+                else ""
+            )
+            if outcomes["undecided"]:
+                yield f"  Cannot tell for {outcomes['undecided']:,} more"
+            if tally.unread:
+                yield f"  Could not be read in full: {', '.join(sorted(tally.unread))}"
+            if tally.missing:
+                yield "  Missing: " + ", ".join(f"{label} ({count:,})" for label, count in tally.most_missing)
+            if codes := self.ranked(model):
+                yield "  Unmapped codes, by patients who have them:"
+                yield from _code_lines(codes)
+
+    def code_map(self) -> bytes | None:
+        """With `concept` left blank for someone who knows the codes. None if there is nothing to map."""
+        rows: dict[tuple[str, str], tuple[Unmapped, int, list[str]]] = {}
+        lists = {"cohort": commonest(self.cancers)} | {model: self.ranked(model) for model in MODEL_IDS}
+        for model, found in lists.items():
+            for code, count in found:
+                first, most, models = rows.get(code[:2], (code, 0, []))
+                likely = model == "cohort" or _suggests(code, model)
+                rows[code[:2]] = first, max(most, count), models + [model] * likely
+        if not rows:
+            return None
+        ordered = sorted(rows.values(), key=lambda row: (not row[2], -row[1], row[0]))
+        header = ("concept", "system", "code", "display", "found_in", "patients", "may_matter_to")
+        return BOM + csv_rows(
+            [header, *(("", *code[:4], n, " ".join(models)) for code, n, models in ordered)]
+        )
+
+
+def check(gathered: Gathered, site: Site, as_of: date, fills: Fills | None, workers: Workers) -> Readiness:
+    whole = Readiness()
+    for part in gathered.map("Scoring", partial(_check, site, as_of, fills), workers):
+        whole.tallies.add(part.tallies)
+        for model, counts in part.unmapped.items():
+            whole.unmapped[model].update(counts)
+    tasks = plan(gathered.condition_files.items(), workers.count)
+    found = workers.map("Looking for unmapped cancers", partial(unmapped_cancers, site.codes), tasks)
+    whole.cancers.update(code for code, _ in set().union(*found))
+    return whole
+
+
+def _check(site: Site, as_of: date, fills: Fills | None, records: Iterator[Record]) -> Readiness:
+    part = Readiness()
+    for record in records:
+        filled = fills.add_to(record, site.codes) if fills else None
+        assessments = assess(site.chart(filled or record, as_of), site.options)
+        part.tallies.count(assessments)
+        codes = unmapped_codes(record.resources, site.codes)
+        for model in MODEL_IDS:
+            own = [each for each in assessments if each.model == model and each.condition]
+            if any(map(_is_wanting, own)):
+                lacks_input = any(map(missing_inputs, own))
+                part.unmapped[model].update(
+                    c for c in codes if (c.local and lacks_input) or _suggests(c, model)
+                )
+    return part
+
+
+def _is_wanting(assessment: Assessment) -> bool:
+    """An unmapped operation or drug makes a model seem not to apply at all."""
+    return assessment.status == "not-applicable" or bool(missing_inputs(assessment))
+
+
+def _suggests(code: Unmapped, model: str) -> bool:
+    return bool(HINTS[model].search(f"{code.display} {code.code} {code.found_in}".replace("_", " ")))
+
+
+def _code_lines(codes: list[tuple[Unmapped, int]]) -> Iterator[str]:
+    for code, count in codes[:_SHOWN]:
+        yield f"  {count:>6,}  {code.display or code.code} ({code.found_in}: {code.system}|{code.code})"

@@ -1,0 +1,115 @@
+"""Codes that mean nothing to the code table, and might mean something to a model."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from cds_service.screening.pieces import Piece
+from fhir_mappings.codes import STANDARD_SYSTEM, Codes
+from fhir_mappings.facts import FACT_OF_CONCEPT
+from fhir_mappings.questionnaires import QUESTIONNAIRES
+from fhir_mappings.resources import (
+    CodeableConcept,
+    Condition,
+    DrugUse,
+    Item,
+    Medication,
+    Observation,
+    Procedure,
+    QuestionnaireResponse,
+    Resource,
+    ServiceRequest,
+)
+
+_STANDARD = frozenset({*STANDARD_SYSTEM, *STANDARD_SYSTEM.values()})
+_OUR_FORMS = frozenset(form.url for form in QUESTIONNAIRES.values())
+_ARM = r"axill|sentinel|lymph ?node|lymphaden|lympho?edema|swell|chemo|radiat|radioth|\b(a|s)ln[bd]"
+_PATHOLOGY = r"tumou?r|grade|histolog|estrogen|progest|\b[ep]r\b|invasi|focal|\bnodes?\b|\blvi\b"
+# Words that suggest that a code matters to a model. They only order the list.
+HINTS = {
+    model: re.compile(words, re.I)
+    for model, words in {
+        "lymphedema-preop": rf"{_ARM}|weight|height",
+        "lymphedema-postop": _ARM,
+        "melanoma-sln": r"breslow|clark|mito[st]|ulcerat|thickness|melanoma|margin|sentinel",
+        "impc-nodes": rf"{_PATHOLOGY}|micropap|lateral",
+        "endocrine-discontinuation": r"tamox|torem|anastro|letroz|exemes|arimidex|femara|aromasin|hot fl|joint"
+        r"|insomnia|sleep|vaginal|pregnan",
+        "breast-recurrence": rf"{_PATHOLOGY}|mastectom|lumpectom",
+    }.items()
+}
+_CANCER = re.compile(r"melanom|dcis|ductal carc|^(?=.*breast)(?=.*(cancer|carcinom|malig|\bca\b))", re.I)
+
+
+class Unmapped(NamedTuple):
+    system: str
+    code: str
+    display: str
+    found_in: str
+    local: bool  # no standard code beside it. The table knows the standard ones that matter, or nearly all
+
+
+def unmapped_codes(resources: Iterable[Resource], codes: Codes) -> set[Unmapped]:
+    return {each for resource in resources for each in _of_resource(resource, codes) if each}
+
+
+def unmapped_cancers(codes: Codes, task: list[Piece]) -> set[tuple[Unmapped, str]]:
+    """Diagnoses that read like our cancers, each with a subject. These patients are in no cohort."""
+    found = set()
+    for piece in task:
+        for condition in piece.resources(Condition):
+            code = _of_concept(condition.code, "Condition", codes)
+            if code and _CANCER.search(code.display):
+                found.add((code, repr(condition.subject)))
+    return found
+
+
+def commonest(counts: Counter[Unmapped]) -> list[tuple[Unmapped, int]]:
+    """One entry to a code, under its commonest display."""
+    merged: dict[tuple[str, str], tuple[Unmapped, int]] = {}
+    for code, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])):
+        first, so_far = merged.get(code[:2], (code, 0))
+        merged[code[:2]] = first, so_far + count
+    return sorted(merged.values(), key=lambda pair: (-pair[1], pair[0]))
+
+
+def _of_resource(resource: Resource, codes: Codes) -> Iterator[Unmapped | None]:
+    kind = type(resource).__name__
+    if isinstance(resource, Observation):
+        parts = [(each.code, each.value_codeable_concept) for each in resource.component]
+        for code, value in [(resource.code, resource.value_codeable_concept), *parts]:
+            yield _of_concept(code, kind, codes)
+            if facts := sorted(FACT_OF_CONCEPT.keys() & codes.of(code)):
+                yield _of_concept(value, f"answer to {facts[0]}", codes)
+    elif isinstance(resource, Condition | Procedure | ServiceRequest | Medication):
+        yield _of_concept(resource.code, kind, codes)
+    elif isinstance(resource, DrugUse):
+        yield _of_concept(resource.medication_codeable_concept, "Medication", codes)
+        for part in resource.contained:
+            yield _of_concept(part.code, "Medication", codes)
+    elif isinstance(resource, QuestionnaireResponse):
+        url = resource.questionnaire.partition("|")[0]
+        for item in _items(resource.item) if url and url not in _OUR_FORMS else ():
+            if item.answer and not codes.lookup(url, item.link_id):
+                yield Unmapped(url, item.link_id, "", kind, True)
+
+
+def _items(items: Iterable[Item]) -> Iterator[Item]:
+    waiting = list(items)
+    while waiting:
+        item = waiting.pop()
+        waiting += (*item.item, *(inner for answer in item.answer for inner in answer.item))
+        yield item
+
+
+def _of_concept(concept: CodeableConcept | None, found_in: str, codes: Codes) -> Unmapped | None:
+    if concept is None or codes.of(concept):
+        return None
+    codings = [each for each in concept.coding if each.system and each.code]
+    if not codings:
+        return None
+    # A standard code serves every site, so it is the one to map.
+    coding = min(codings, key=lambda each: each.system not in _STANDARD)
+    display = (coding.display or concept.text)[:120]
+    return Unmapped(coding.system, coding.code, display, found_in, coding.system not in _STANDARD)
