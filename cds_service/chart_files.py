@@ -59,7 +59,7 @@ def read_charts(paths: list[Path]) -> Charts:
 
 def _records(export: Export, charts: Charts) -> list[Record]:
     pool, complete = read_ndjson(export)
-    charts.warnings += (each.message for each in pool.broken)
+    charts.warnings += (each.report for each in pool.broken)
     records = []
     for file in export.files:
         if file.ndjson:
@@ -70,7 +70,7 @@ def _records(export: Export, charts: Charts) -> list[Record]:
             charts.errors.append(str(error))
             continue
         page.broken = [replace(each, message=f"{file.name}: {each.message}") for each in page.broken]
-        charts.warnings += (each.message for each in page.broken)
+        charts.warnings += (each.report for each in page.broken)
         if any(isinstance(each, Patient) for each in page.resources):
             # Split on its own, since ids such as Medication/1 mean something else in the next file.
             whole = not page.next_url and not page.withheld

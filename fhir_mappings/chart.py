@@ -85,10 +85,8 @@ def build_chart(record: Record, as_of: date, codes: Codes, zone: tzinfo = UTC) -
     patient, patients, resources = _own_resources(record, reading, found)
     for broken in record.broken:
         if patients.owner(broken.subject) or not patients.names_a_stranger(broken.subject):
-            name = f"{broken.type}/{broken.id}" if broken.type and broken.id else "A resource"
-            found.skip(broken.type or "", name, broken.message)
-            if not broken.type:
-                found.damaged |= record.complete
+            found.damaged |= {broken.type} if broken.type else record.complete
+            found.problems.append(broken.report)
 
     for resource in resources:
         try:

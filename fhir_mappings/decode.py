@@ -36,6 +36,10 @@ class Broken:
     subject: Reference | None
     message: str
 
+    @property
+    def report(self) -> str:
+        return f"{f'{self.type}/{self.id}' if self.type and self.id else 'A resource'} was skipped: {self.message}"
+
 
 @dataclass(slots=True)
 class Page:

@@ -35,12 +35,12 @@ def command(
     charts, console = read_charts(paths), Console()
     warned = set(charts.warnings)
     for warning in charts.warnings:
-        print(f"onco-cds: skipped: {printable(warning)}", file=sys.stderr)
+        print(f"onco-cds: {printable(warning)}", file=sys.stderr)
     for record in charts.records:
         chart = site.chart(record, day)
         assessments = assess(chart, site.options)
         for problem in chart.problems:
-            if not any(problem.endswith(each.message) for each in record.broken if each.message in warned):
+            if problem not in warned:
                 print(printable(f"onco-cds: {chart.patient.source}: {problem}"), file=sys.stderr)
         if json:
             print(result_line(chart, assessments).decode())
