@@ -17,9 +17,9 @@ from cds_service.fhir_records import read_record
 from cds_service.hooks.request import Call
 from cds_service.service import Service
 from cds_service.settings import EhrSettings
-from cds_service.smart.context import app_context
+from cds_service.smart.context import app_context, with_telling_drafts
 from cds_service.store.answers import record_cards
-from fhir_mappings.chart import NoPatient
+from fhir_mappings.chart import Chart, NoPatient
 from fhir_mappings.needs import TYPES
 from fhir_mappings.record import Record
 
@@ -62,9 +62,9 @@ class Adviser:
         models = SERVICES[service_id]
         try:
             if len(record.resources) + len(record.drafts) > _MANY_RESOURCES:
-                assessments, cards = await asyncio.to_thread(self._assess, record, models, call.hook)
+                chart, assessments, cards = await asyncio.to_thread(self._assess, record, models, call.hook)
             else:
-                assessments, cards = self._assess(record, models, call.hook)
+                chart, assessments, cards = self._assess(record, models, call.hook)
         except NoPatient:
             if self._silent.issuperset(models):
                 return []
@@ -74,7 +74,9 @@ class Adviser:
         except RecursionError:
             raise HTTPException(400, "A resource is nested too deeply.") from None
 
-        shown = await self._record(call, service_id, record, cards) if cards else []
+        shown = (
+            await self._record(call, service_id, with_telling_drafts(record, chart), cards) if cards else []
+        )
         notes["cards"] = len(shown)
         if all(card.assessment.model in self._silent for card in cards):
             unread = {kind for one in assessments if one.model not in self._silent for kind in one.unread}
@@ -108,10 +110,10 @@ class Adviser:
 
     def _assess(
         self, record: Record, models: tuple[str, ...], hook: str
-    ) -> tuple[list[Assessment], list[Card]]:
+    ) -> tuple[Chart, list[Assessment], list[Card]]:
         chart = self.site.chart(record, self.service.today(self.ehr))
         assessments = assess(chart, self.site.options, models)
-        return assessments, cards_for(chart, assessments, hook, self._order_codes)
+        return chart, assessments, cards_for(chart, assessments, hook, self._order_codes)
 
     async def _record(self, call: Call, service_id: str, record: Record, cards: list[Card]) -> list[bytes]:
         shared = {

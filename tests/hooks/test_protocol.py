@@ -86,7 +86,10 @@ def test_order_hooks_speak_only_of_a_draft_that_bears_on_the_pathway(ehr, caller
     assert advice(caller.call("oncology", "order-sign", patient, drafts=[other, diet])) == []
     assert advice(caller.call("oncology", "order-sign", admit(ehr), drafts=[diet])) == []
     request = caller.request("oncology", "order-select", patient, drafts=[other, diet, dissection])
-    assert advice(caller.post(HOOK, request)) == [SURVEILLANCE]
+    (card,) = cards_of(caller.post(HOOK, request))
+    assert [draft["id"] for draft in json.loads(card["links"][0]["appContext"])["drafts"]] == [
+        dissection["id"]
+    ]
     request["context"]["selections"] = [b.ref(other)["reference"]]
     assert advice(caller.post(HOOK, request)) == []
 
