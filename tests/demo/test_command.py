@@ -117,3 +117,12 @@ def test_only_the_demo_scores_with_the_synthetic_model(demo):
     assert demo.settings.site_models == [SYNTHETIC_MODEL]
     with pytest.raises(UserError, match="synthetic"):
         create_app(demo.settings)
+
+
+def test_a_sites_windows_apply_but_its_store_is_not_touched(tmp_path):
+    config = tmp_path / "site.toml"
+    config.write_text(f'state_dir = "{tmp_path}/state"\n[windows]\nsupply_gap_days = 90\n')
+    with started(tmp_path, "--port", "0", "--config", config) as (_, printed):
+        # Her supply ran out 52 days ago, so only her symptoms are left to mention.
+        assert "supply" not in re.search("Linda Morris.*anastrozole.*", printed)[0]
+    assert not (tmp_path / "state").exists()

@@ -114,7 +114,7 @@ def denise_carter(chart: ChartWriter) -> None:
 @example(
     "Lymphedema",
     "Reports a swollen arm, 14 months after a sentinel biopsy.",
-    "Her score is under the threshold, and she gets a card all the same: a model never overrules a symptom.",
+    "Check her score in the app. It is under the threshold, but a model never overrules a symptom.",
 )
 def hannah_lindqvist(chart: ChartWriter) -> None:
     chart.patient("Hannah Lindqvist", "female", 34, "White")
@@ -214,7 +214,7 @@ def linda_morris(chart: ChartWriter) -> None:
 @example(
     "Endocrine therapy",
     "On tamoxifen. Yesterday she reported signs of a blood clot.",
-    "Safety comes before adherence: she is at the top of the worklist, for review today.",
+    "Find her at the top of the worklist, for review today: safety comes before adherence.",
 )
 def carol_whitfield(chart: ChartWriter) -> None:
     chart.patient("Carol Whitfield", "female", 57, "Black or African American")
@@ -230,7 +230,7 @@ def carol_whitfield(chart: ChartWriter) -> None:
 @example(
     "Recurrence",
     "Five weeks after mastectomy and axillary dissection for a grade 3, node-positive cancer.",
-    "Two pathways speak at once. The recurrence card gives a group, and no percentage: absolute risk "
+    "Compare her two cards. The recurrence card gives a group, and no percentage: absolute risk "
     "does not carry from one hospital to another.",
 )
 def susan_oconnell(chart: ChartWriter) -> None:
@@ -247,7 +247,7 @@ def susan_oconnell(chart: ChartWriter) -> None:
 @example(
     "Nothing to do",
     "Two years on letrozole, with every refill collected and no troubling symptoms.",
-    "No card, and no row on the worklist. The app still shows what was checked.",
+    "She has no card, and no row on the worklist. Open the app to see what was checked.",
 )
 def ruth_adler(chart: ChartWriter) -> None:
     chart.patient("Ruth Adler", "female", 70, "White")
