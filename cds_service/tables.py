@@ -25,6 +25,8 @@ MAX_BYTES = 200_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _NOT_RECORDED = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "\\n", ".", "-"})
+_SUMMARY_ROWS = frozenset({"total", "total:", "totals", "grand total", "subtotal"})
+_RULED = " \t\xa0-"  # a row of only these is empty, or the line that a database draws under its header
 YES_NO = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "present"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0", "0.0", "absent"), False
 )
@@ -191,9 +193,11 @@ def _rows(
     try:
         for row in reader:
             line, end = end + 1, header_line + reader.line_num
-            if not "".join(row).strip() or row[1:] == header[1:] != []:  # files joined end to end repeat it
+            if (
+                not "".join(row).strip(_RULED) or row[1:] == header[1:] != []
+            ):  # files joined end to end repeat it
                 continue
-            if row[0].startswith("#") and not any(row[1:]):
+            if (row[0].startswith("#") and not any(row[1:])) or row[0].strip().casefold() in _SUMMARY_ROWS:
                 continue
             if len(row) < width or "".join(row[len(header) :]).strip():
                 raise UserError(

@@ -1,5 +1,4 @@
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from cds_service.cli.options import Config, EhrId
 from cds_service.errors import UserError
 from cds_service.modelling.examples import example_rows, write_rows
 from cds_service.modelling.layouts import RECURRENCE, layout_of
-from cds_service.modelling.options import Model, Out, Replace, fit_extra, settings_for
+from cds_service.modelling.options import Model, Out, Replace, fit_extra, site_for
 
 
 def command(
@@ -52,7 +51,7 @@ def command(
         if data:
             from cds_service.modelling import commands
 
-            today = datetime.now(settings_for(config, ehr).zone).date()
+            today = site_for(config, ehr, []).today()
             commands.fit(layout, data, out, today, without=without or [], method=method, replace=replace)
         elif public_cohorts:
             from risk_models.fitting.svm import refit_shipped

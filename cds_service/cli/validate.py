@@ -1,4 +1,3 @@
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -7,8 +6,7 @@ import typer
 from cds_service.cli.options import Config, EhrId
 from cds_service.errors import UserError
 from cds_service.modelling.layouts import layout_of
-from cds_service.modelling.options import Model, Out, Replace, fit_extra, settings_for
-from risk_models.site import SiteModel, SiteModelError, load_site_model
+from cds_service.modelling.options import Model, Out, Replace, fit_extra, site_for
 
 
 def command(
@@ -40,23 +38,19 @@ def command(
         raise UserError("give --site-model or --shipped, not both")
     if threshold is not None and not 0 < threshold < 1:
         raise UserError("--threshold is a risk between 0 and 1: write 10% as 0.1")
-    settings = settings_for(config, ehr)
-    paths = [site_model] if site_model else [] if shipped else settings.site_models
-    site = next((each for each in map(read_site_model, paths) if each.model == layout.model), None)
-    if site_model and not site:
+    site = site_for(config, ehr, [site_model] if site_model else [] if shipped else None)
+    measured = site.options.site_models.get(layout.model)
+    if site_model and not measured:
         raise UserError(f"{site_model} is not a model of {layout.model}")
     with fit_extra():
         from cds_service.modelling import commands
-    today = datetime.now(settings.zone).date()
     commands.validate(
-        layout, data, out, today, site=site, threshold=threshold, recalibrate=recalibrate, replace=replace
+        layout,
+        data,
+        out,
+        site.today(),
+        site=measured,
+        threshold=threshold,
+        recalibrate=recalibrate,
+        replace=replace,
     )
-
-
-def read_site_model(path: Path) -> SiteModel:
-    try:
-        return load_site_model(path.read_bytes(), allow_synthetic=True)
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}") from None
-    except SiteModelError as error:
-        raise UserError(f"{path}: {error}") from None

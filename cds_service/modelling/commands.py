@@ -108,7 +108,6 @@ def _write(path: Path, content: bytes) -> None:
         partial.replace(path)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
-    print(f"Wrote {path}")
 
 
 def _publish(report: Report, out: Path, model: SiteModel | None) -> None:
@@ -121,8 +120,8 @@ def _publish(report: Report, out: Path, model: SiteModel | None) -> None:
     }
     if model:
         files[_model_path(out, report.model)] = dump_site_model(model)
-    print(*presenting.summary(report), sep="\n")
-    for path, content in files.items():
+    for path, content in files.items():  # first, since a closed pipe ends the program at the next print
         _write(path, content)
+    print(*presenting.summary(report), *(f"Wrote {path}" for path in files), sep="\n")
     if model and not model.synthetic:
         print("To install the model, add its path to site_models in the settings, and restart the service.")

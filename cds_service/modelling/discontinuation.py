@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cards.endocrine_causes import QUITE_A_BIT
 from cds_service.errors import UserError
 from cds_service.modelling.cohort import MOSTLY_RECORDED, read_cohort
 from cds_service.modelling.layouts import Layout
@@ -36,7 +37,6 @@ from risk_models.site import SiteModel
 
 METHODS = {"pc-cox": "PC-Cox", "pc-cox-blup": "PC-Cox-BLUP"}
 HELD_OUT = "on the held-out 30% of patients"
-QUITE_A_BIT = 3
 _NEAR_LANDMARKS = " in the year after a visit at about 6 or 12 months"
 
 

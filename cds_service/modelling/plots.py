@@ -15,7 +15,7 @@ MODEL, OTHER, GUIDE = "#14598c", "#b4530a", "#6b7280"
 
 
 def _axes(x_label: str, y_label: str) -> Axes:
-    axes = Figure(figsize=(3.8, 3.4)).add_axes((0.2, 0.15, 0.75, 0.81))
+    axes = Figure(figsize=(3.8, 3.4)).add_axes((0.2, 0.15, 0.75, 0.77))
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
@@ -55,7 +55,16 @@ def calibration(groups: Sequence[Figures]) -> str:
     axes.vlines(predicted, low, high, color=MODEL, linewidth=1)
     axes.plot(predicted, value, "o", color=MODEL, markersize=4, label="Group, 95% interval", clip_on=False)
     axes.set(xlim=(0, top), ylim=(0, top))
-    axes.legend(frameon=False)
+    # Above the plot, since the points may lie in any corner.
+    axes.legend(
+        frameon=False,
+        ncols=2,
+        loc="lower right",
+        bbox_to_anchor=(1.06, 1),
+        borderaxespad=0,
+        columnspacing=0.8,
+        handletextpad=0.3,
+    )
     _in_percent(axes, "xy")
     return _image(axes)
 

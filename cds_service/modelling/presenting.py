@@ -62,7 +62,7 @@ def left_out(report: Report) -> str:
 def page(report: Report) -> str:
     def columns(rows: Iterable[Figures]) -> list[str]:
         present = {key for row in rows for key in row}
-        return [key for key in MEASURES if key in present]
+        return [key for key in MEASURES if key in present - {"accuracy"}]  # it would push NPV off the page
 
     pages = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True

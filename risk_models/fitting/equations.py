@@ -1,5 +1,6 @@
 """Fitting a site's equation: the terms that its data can support, logistic regression, recalibration."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -117,6 +118,7 @@ def cross_validated(design: Design) -> Floats:
     for number in range(FOLDS):
         coefficients, _ = _regress(design.where(fold != number))
         risk[fold == number] = expit(coefficients[0] + design.x[fold == number] @ coefficients[1:])
+        gc.collect(1)  # statsmodels holds each fit's copies of the data in a reference cycle
     return risk
 
 

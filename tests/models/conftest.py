@@ -57,6 +57,11 @@ def simulated(model, patients=None, seed=1, **options):
     ]
 
 
+def skip_plots(monkeypatch):
+    for name in ("roc", "calibration", "decision", "kaplan_meier"):
+        monkeypatch.setattr(f"cds_service.modelling.plots.{name}", lambda *_: "")
+
+
 @pytest.fixture
 def study(cli, tmp_path, monkeypatch):
     """`study("fit", model, rows_or_path, *options)`. Plots are slow, so they are drawn only with plots=True."""
@@ -70,8 +75,7 @@ def study(cli, tmp_path, monkeypatch):
                 write_rows(layout_of(model), rows, file)
         with monkeypatch.context() as patch, threadpool_limits(1), time_machine.travel("2027-01-02 12:00Z"):
             if not plots:
-                for name in ("roc", "calibration", "decision", "kaplan_meier"):
-                    patch.setattr(f"cds_service.modelling.plots.{name}", lambda *_: "")
+                skip_plots(patch)
             ran = cli(command, model, data, "--out", folder, *options)
         return Study(ran.code, ran.out, ran.err, folder)
 

@@ -201,6 +201,21 @@ def test_elmo_names_the_guard_that_acted(change, said):
     )
 
 
+def test_the_guards_remove_the_bare_polynomials_fall_and_explosion():
+    thick = [MELANOMA | {"site": "trunk", "mitoses_per_mm2": 2, "breslow_mm": mm} for mm in (6.5, 15)]
+    assert [round(100 * bare_elmo(each)) for each in thick] == [36, 3]
+    assert [round(100 * elmo.risk(each)) for each in thick] == [36, 36]
+    thin = MELANOMA | {"site": "trunk", "ulceration": True, "breslow_mm": 1}
+    dividing = [thin | {"mitoses_per_mm2": count} for count in (11, 20)]
+    assert [round(100 * bare_elmo(each)) for each in dividing] == [27, 87]
+    assert [round(100 * elmo.risk(each)) for each in dividing] == [27, 27]
+
+
+def test_elmo_runs_under_the_threshold_where_mskcc_does_not():
+    patient = MELANOMA | {"age_years": 85, "sex": "female"}
+    assert (elmo.risk(patient), mskcc.risk(patient)) == approx((0.049, 0.127), abs=5e-4)
+
+
 def test_mskcc_is_held_to_its_stated_ranges():
     assert mskcc.risk(MELANOMA | {"age_years": 104, "breslow_mm": 60}) == mskcc.risk(
         MELANOMA | {"age_years": 96, "breslow_mm": 38}

@@ -35,6 +35,8 @@ def column(read):
     "content",
     [
         CLEAN,
+        CLEAN + "Total,,31.5\n",
+        CLEAN.replace("days\n", "days\n----,----,--\n"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("cp1252"),
         CLEAN.replace(",", "\t").encode("utf-16"),

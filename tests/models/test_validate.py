@@ -7,7 +7,8 @@ from random import Random
 import pytest
 from pytest import approx
 
-from cds_service.modelling.layouts import LAYOUTS
+from cards.catalogue import INPUTS
+from cds_service.modelling.layouts import LAYOUTS, LEVELS, LIMITS
 from risk_models import elmo, mskcc, recurrence
 from tests.browser import PHONE
 from tests.models.conftest import simulated
@@ -172,6 +173,15 @@ def test_a_wrong_value_is_named_with_its_line(study, change, message):
     study("validate", "lymphedema-preop", rows).refused(message)
 
 
+def test_a_table_accepts_every_value_that_a_chart_can_give():
+    for name in LIMITS.keys() & INPUTS.keys():
+        fact = INPUTS[name]
+        low, high = (min(fact.choices), max(fact.choices)) if fact.choices else (fact.low, fact.high)
+        assert LIMITS[name][0] <= low < high <= LIMITS[name][1], name
+    for name in LEVELS.keys() - {"arm_swelling"}:
+        assert INPUTS[name].choices.keys() - {"I"} == LEVELS[name].keys(), name
+
+
 def test_a_wrong_column_an_empty_table_and_a_wrong_model_are_named(study, cli, tmp_path):
     path = tmp_path / "table.csv"
     path.write_text(cli("fit", "impc-nodes", "--template").out)
@@ -232,5 +242,8 @@ def test_the_report_is_one_accessible_file(study, page, axe, cli, tmp_path, comm
     )
     assert [url for url in fetched if not url.startswith("data:")] == [address]
     assert axe(page) == []
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(t => t.scrollWidth <= t.clientWidth)"
+    )
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
