@@ -1,6 +1,7 @@
 """The service on a free loopback port, in this process or as `onco-cds serve`, and a chart to send it."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -157,8 +158,11 @@ def serve_command(folder, *arguments):
     """A real process, on the real date. It leads its own group, so that a test can kill its workers too."""
     log = folder / f"serve-{uuid4().hex}.log"
     command = [sys.executable, "-m", "cds_service", "serve", "--port", "0", *map(str, arguments)]
+    environment = os.environ | {"TMPDIR": str(folder)}  # a killed service cannot clear up after itself
     with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
+        process = subprocess.Popen(
+            command, stdout=output, stderr=output, start_new_session=True, env=environment
+        )
     try:
         while "\n" not in log.read_text():
             assert process.poll() is None, log.read_text()
