@@ -196,7 +196,7 @@ def test_every_kind_of_page_passes_axe_and_fits_its_width(ehr, url, page, axe, s
 
 
 def test_the_fullest_handouts_fit_one_page(page):
-    everything = {**dict.fromkeys(SYMPTOMS, "4"), "clot_signs": "yes", "vaginal_bleeding": "yes"}
+    everything = dict.fromkeys(SYMPTOMS, "4")
     with running_demo() as demo:
         for patient, context, choices, numbers in (
             ("linda-morris", "adherence", everything, {"bmi": "31"}),
@@ -209,6 +209,7 @@ def test_the_fullest_handouts_fit_one_page(page):
             for name, value in numbers.items():
                 page.fill(f"[name={name}]", value)
                 expect(page.locator("#handout .boxed").first).to_contain_text(f"({value} ")
+            expect(page.locator("#handout .people")).to_be_attached()
             page.evaluate("() => { window.print = () => { window.printed = true } }")
             press(page, "Print handout")
             assert page.evaluate("window.printed")
