@@ -48,9 +48,5 @@ def command(
         f"{counted(outcomes.total(), 'row')}. {layout.outcome}: {outcomes[True]:,} yes, {outcomes[False]:,} no, "
         f"{outcomes[None]:,} blank."
     )
-    if layout.outcome == "lymphedema" and outcomes[None]:
-        say(
-            'A "no" takes longer to establish than a "yes": drop recent index dates, or the rate will be too high.'
-        )
     if gathered.coverage.failures:
         raise typer.Exit(PARTIAL)

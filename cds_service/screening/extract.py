@@ -23,7 +23,8 @@ class Extraction:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.layout.columns, "side", "index_date")
+        extra = ["side", "index_date", *["too_recent"] * (self.layout.outcome == "lymphedema")]
+        return tuple(dict.fromkeys((*self.layout.columns, *extra)))
 
     def __call__(self, records: Iterator[Record]) -> tuple[bytes, Counter[object]]:
         """The rows as CSV, and how many have each outcome."""

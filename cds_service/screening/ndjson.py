@@ -18,7 +18,7 @@ from cds_service.screening.completeness import faulted_types
 from fhir_mappings.decode import Page, decode_lines
 from fhir_mappings.resources import Resource
 
-BLOCK_BYTES = 1 << 18  # stays in the processor's cache while it is split and decoded
+BLOCK_BYTES = 1 << 17  # stays in the processor's cache while it is split and decoded
 MAX_LINE_BYTES = 64 << 20
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 

@@ -48,10 +48,13 @@ def _lymphedema_by(past: Hindsight, arm: Arm, day: date) -> bool:
     )
 
 
-def _lymphedema_outcome(past: Hindsight, diagnosed: bool, free_until: date) -> bool | None:
-    if diagnosed:
-        return True
-    return False if past.last_contact >= free_until and not past.now.unread("Condition") else None
+def _lymphedema_outcome(past: Hindsight, diagnosed: bool, free_until: date) -> Cells:
+    """Until `free_until` only a "yes" can be known, so such rows would inflate the rate: `fit` drops them."""
+    free = past.last_contact >= free_until and not past.now.unread("Condition")
+    return {
+        "lymphedema": True if diagnosed else False if free else None,
+        "too_recent": free_until > past.as_of,
+    }
 
 
 def _before_surgery(past: Hindsight) -> Iterator[Cells]:
@@ -73,7 +76,7 @@ def _before_surgery(past: Hindsight) -> Iterator[Cells]:
             settled = given.state == "none-recorded" and past.last_contact >= year
             cells[name] = True if given.value else False if settled else None
         free_until = add_months(operated, _LYMPHEDEMA_FREE_MONTHS)
-        yield cells | {"lymphedema": _lymphedema_outcome(past, bool(arm.lymphedema), free_until)}
+        yield cells | _lymphedema_outcome(past, bool(arm.lymphedema), free_until)
 
 
 def _after_surgery(past: Hindsight) -> Iterator[Cells]:
@@ -90,7 +93,7 @@ def _after_surgery(past: Hindsight) -> Iterator[Cells]:
         if assessment := applying(case, lymphedema_postop.MODEL, arm.tumours, arm.side):
             end = add_months(index, _AFTER_ANSWER_MONTHS)
             outcome = _lymphedema_outcome(past, _lymphedema_by(past, arm, end), end)
-            yield cells_of(case, assessment, index) | {"lymphedema": outcome}
+            yield cells_of(case, assessment, index) | outcome
 
 
 def _nodes(model: str, past: Hindsight) -> Iterator[Cells]:

@@ -24,7 +24,7 @@ MOST_ROWS = 5000  # a browser is slow with more; worklist.csv has them all
 _ACTIONS = {
     "adherence-outreach": "Call about endocrine therapy",
     "ask-arm-swelling": "Ask about arm swelling",
-    "ask-symptoms": "Send the symptom questionnaire",
+    "ask-symptoms": "Ask about symptoms",
     "clinician-review": "Clinician review",
     "complete-inputs": "Supply a missing input",
     "discuss-slnb": "Discuss node biopsy",

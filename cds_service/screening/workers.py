@@ -1,5 +1,6 @@
 """Running a step on many pieces: in this process, in a pool of processes or on a Dask cluster."""
 
+import gc
 import os
 import pickle
 import signal
@@ -129,6 +130,7 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    gc.freeze()  # or the first full collection copies every page that the fork shared
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=wait, daemon=True).start()

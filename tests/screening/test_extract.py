@@ -132,13 +132,17 @@ def test_validate_reads_the_table(cli, folder, tmp_path):
         chart = operated(1000, seen(5), *[b.condition(LYMPHEDEMA, b.ago(400))] * (number % 3 == 0))
         chart[2] = b.weight(50 + number % 47, b.ago(1005))
         charts += named(f"p{number}x", chart)
+    charts += named(
+        "recent",
+        operated(500, b.procedure(b.RADIOTHERAPY, b.ago(400)), seen(5), b.condition(LYMPHEDEMA, b.ago(9))),
+    )
     table = tmp_path / "table.csv"
     ran = cli("extract", "lymphedema-preop", write_export(folder, charts), "--as-of", b.TODAY, "--out", table)
-    assert "120 rows. lymphedema: 40 yes, 80 no, 0 blank" in ran.err
+    assert "121 rows. lymphedema: 41 yes, 80 no, 0 blank" in ran.err
     assert stat.S_IMODE(table.stat().st_mode) == 0o600
     validated = cli("validate", "lymphedema-preop", table, "--out", tmp_path / "validation")
     assert validated.code == 0, validated.err
-    assert "120" in validated.out
+    assert "1 too recent" in validated.out + validated.err
 
 
 def test_micropapillary_nodes(extract):
