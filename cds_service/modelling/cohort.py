@@ -79,7 +79,7 @@ class Cohort:
 def read_cohort(layout: Layout, path: Path, needed: Sequence[str]) -> Cohort:
     """Rows that have the `needed` inputs and an outcome. Other columns may be absent or blank."""
     needed = [*needed, *layout.times, layout.outcome]
-    table = read_table(path, ["patient_id", *needed], layout.columns, aliases=ALIASES)
+    table = read_table(path, ["patient_id", *needed], [*layout.columns, "too_recent"], aliases=ALIASES)
     if not len(table):
         raise UserError(f"{path} has a header and no rows")
     ids = table.texts("patient_id")
@@ -101,6 +101,9 @@ def read_cohort(layout: Layout, path: Path, needed: Sequence[str]) -> Cohort:
     digest = sha256(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes()).hexdigest()[:12]
 
     cohort = Cohort(layout, path.name, digest, synthetic, len(rows), rows, Counter())
+    # Among recent patients only the events are known yet, so keeping them would raise every risk.
+    too_recent = np.array(table.flags("too_recent"), dtype=bool)[rows.index]
+    cohort.keep(~too_recent, "too recent for the outcome to be known")
     cohort.keep(~cohort.rows.duplicated(), "repeating another row")
     cohort.keep(~(cohort.rows["age_years"].astype(float) < ADULT_YEARS), f"aged under {ADULT_YEARS}")
     cohort.rows = cohort.rows.assign(recorded_race=cohort.rows["race"]).fillna(dict(layout.if_blank))

@@ -94,6 +94,12 @@ def _stoppers(visits: pd.DataFrame) -> tuple[int, int]:
     return count_events(visits["patient"].to_numpy(), visits["stopped"].to_numpy(bool), np.ones(len(visits)))
 
 
+def _require_landmark_visits(visits: pd.DataFrame) -> None:
+    for landmark in LANDMARKS_MONTHS:
+        if not pc_cox.at_landmark(visits, landmark).any():
+            raise Refused(f"nobody has a questionnaire at about {landmark} months, which the method needs")
+
+
 def _set_aside(report: Report, drug: str, refusal: Refused, refusals: list[str]) -> None:
     """One rare drug must not cost the site its models for the others."""
     refusals.append(f"{drug}: {refusal}")
@@ -164,9 +170,12 @@ def fit_discontinuation(
             require_events(
                 *_stoppers(on_drug.dropna(subset=names)), EVENTS_TO_FIT, " among those with every predictor"
             )
+            _require_landmark_visits(on_drug)
             fits = _fit_drug(report, drug, train, names, methods)
             # Chosen on the training patients, so that the held-out figures stay honest.
             best = method or min(fits, key=lambda name: fits[name][0])
+            if list(fits[best][1].coefficients) == [LOG_TIME]:
+                raise Refused("no better than chance: the selection kept no predictor but time")
             scored = {name: _Scored.of(model, drug, test) for name, (_, model) in fits.items()}
             require_events(
                 *scored[best].overall().events, EVENTS_TO_MEASURE, f"{_NEAR_LANDMARKS}, {HELD_OUT}"
@@ -203,7 +212,7 @@ class Validation:
         self.scored: dict[str, _Scored] = {}
         cohort = read_cohort(layout, path, ["drug"] if site else [])
         if site is None:
-            cohort.require(["worst_symptom"])
+            cohort.keep(cohort.rows["worst_symptom"].notna(), "with no symptom answered")
         report.describe(cohort)
         if site is None:
             self._symptom_rule(cohort.rows)
@@ -213,6 +222,9 @@ class Validation:
             try:
                 if drug not in site.drugs:
                     raise Refused("the site model has no fit for it")
+                for name in site.drugs[drug].coefficients:
+                    if name != LOG_TIME and cohort.rows[name].isna().all():
+                        raise Refused(f"its model needs {name}, which the table does not record")
                 scored = _Scored.of(site.drugs[drug], drug, cohort.rows)
                 if unscored := int((cohort.rows["drug"] == drug).sum()) - len(scored.visits):
                     report.notes.append(

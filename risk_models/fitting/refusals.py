@@ -27,6 +27,9 @@ def require_events(with_event: int, without: int, needed: int, among: str = "") 
 
 
 def require_independent(x: Floats, names: Sequence[str]) -> None:
+    for name, spread in zip(names, np.ptp(x, axis=0), strict=True):
+        if not spread:
+            raise Refused(f"{name} is the same in every usable row, so its effect cannot be estimated")
     correlation = np.atleast_2d(np.corrcoef(x, rowvar=False))
     for count, name in enumerate(names, 1):
         if np.linalg.matrix_rank(correlation[:count, :count], tol=1e-8) < count:

@@ -147,6 +147,16 @@ def test_separation_is_refused(study):
     study("fit", "discontinuation", rows, "--method", "pc-cox", *FEW).refused("separation")
 
 
+def test_a_table_that_lacks_follow_up_visits_or_a_predictor_is_told_so(study):
+    rows = on("anastrozole", 700)
+    baseline = [row for row in rows if not row["visit_months"]]
+    study("fit", "discontinuation", baseline).refused("nobody has a questionnaire at about 6 months")
+    unweighed = [row | {"bmi": None} for row in rows]
+    study("validate", "discontinuation", unweighed, "--site-model", DEMO).refused(
+        "anastrozole: its model needs bmi"
+    )
+
+
 def test_a_patient_has_one_outcome(study):
     rows = on("anastrozole", 20)
     second = next(place for place, row in enumerate(rows) if row["visit_months"])

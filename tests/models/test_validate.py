@@ -4,6 +4,7 @@ import subprocess
 import sys
 from random import Random
 
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -109,6 +110,15 @@ def test_rows_that_cannot_be_used_are_counted_and_nothing_is_imputed(study):
         "with no lymphedema": 1,
     }
     assert report["evaluations"][0]["subgroups"]["race"]["not recorded"]["performance"]["cases"] == 1
+
+
+def test_patients_too_recent_for_their_outcome_are_left_out(study, tmp_path):
+    rows = simulated("lymphedema-preop", 400)
+    path = tmp_path / "extracted.csv"
+    pd.DataFrame(rows).assign(too_recent=["no"] * 300 + ["yes"] * 100).to_csv(path, index=False)
+    run = study("validate", "lymphedema-preop", path)
+    assert run.report["data"]["left_out"] == {"too recent for the outcome to be known": 100}
+    assert run.figures == study("validate", "lymphedema-preop", rows[:300]).figures
 
 
 def test_the_installed_site_model_is_the_one_measured_unless_told_otherwise(study, tmp_path):
