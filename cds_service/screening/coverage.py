@@ -68,6 +68,9 @@ class Coverage:
         lines += (f"Warning: {warning}" for warning in self.warnings)
         if self.never_exported:
             lines.append(f"Not in the export, so unknown: {', '.join(self.never_exported)}.")
+        if self.ignored:
+            more = f" and {len(self.ignored) - 5:,} more" if len(self.ignored) > 5 else ""
+            lines.append(f"Nothing to screen in {', '.join(self.ignored[:5])}{more}.")
         return lines
 
 

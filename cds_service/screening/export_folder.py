@@ -16,6 +16,7 @@ from cds_service.errors import UserError
 from cds_service.screening import ndjson
 from cds_service.screening.completeness import NOT_EXPORTED, SERVER_ERROR, LogEvent, Manifest, Promise
 from cds_service.screening.ndjson import Census
+from cds_service.screening.progress import printable
 from fhir_mappings.decode import RESOURCE_TYPES, Broken, Page
 from fhir_mappings.resources import Resource
 
@@ -23,6 +24,7 @@ T = TypeVar("T")
 _Role = Literal["ndjson", "document", "manifest", "log", "errors", "deletions", "empty", "other"]
 
 _SNIFF_BYTES = 1 << 14
+_ARCHIVES = (b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")  # zip, bzip2, xz and zstd
 _NAMES = {"errors": "(?i)error|outcome", "deletions": "(?i)delet|bundle"}  # an empty file has only its name
 
 
@@ -160,8 +162,8 @@ def _add_export(export: Export, top: Path, paths: list[Path], source: Path) -> f
         role, types = _sniff(path)
         found[role].append(path)
         if role in ("ndjson", "document"):
-            files.append(DataFile(path, str(path.relative_to(source)), role == "ndjson", types))
-    export.ignored += (str(path.relative_to(source)) for path in found["other"])
+            files.append(DataFile(path, printable(str(path.relative_to(source))), role == "ndjson", types))
+    export.ignored += (printable(str(path.relative_to(source))) for path in found["other"])
     for folder in sorted({top, *(path.parent for path in found["manifest"] + found["log"])}):
         export.promises[folder] = _promise(folder, found)
     census = Census()
@@ -206,7 +208,9 @@ def _promise(folder: Path, found: defaultdict[_Role, list[Path]]) -> Promise:
 def _sniff(path: Path) -> tuple[_Role, frozenset[str]]:
     with ndjson.open_data(path) as stream:
         head = stream.read(_SNIFF_BYTES).lstrip()
-        named = not {".ndjson", ".jsonl"}.isdisjoint(suffix.lower() for suffix in path.suffixes)
+        named = path.name.lower().removesuffix(".gz").endswith((".ndjson", ".jsonl"))
+        if head.startswith(_ARCHIVES) and ".ndjson" in path.name.lower():
+            raise UserError(f"{path} is compressed, but not with gzip. Unpack it first.")
         if not head or not (named or head.startswith((b"{", b"["))):
             return "other" if head else "empty", frozenset()
         head += stream.readline(ndjson.MAX_LINE_BYTES)

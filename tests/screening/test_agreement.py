@@ -176,6 +176,5 @@ def test_screen_and_assess_agree_about_broken_lines(cli, screen, small_pieces, s
     random = Random(seed)
     charts = make_charts(random, random.sample(REFERENCES, 2))
     screened, assessed, _ = screen_and_assess(cli, screen, random, charts, damage=(0, 0, 1, 2))
-    assert (
-        re.findall("Broken: (.*)", screened.err) == re.findall("onco-cds: skipped: (.*)", assessed.err)[:20]
-    )
+    named_by_assess = list(dict.fromkeys(re.findall(r"\S+, line \d+: .*", assessed.err)))
+    assert re.findall("Broken: (.*)", screened.err) == named_by_assess[:20]

@@ -71,6 +71,16 @@ def test_a_broken_line_makes_unknown_only_what_it_could_have_been(screen, folder
     assert [ran.knows_chemotherapy(patient) for patient in ("ann", "bea")] == known
 
 
+def test_other_files_in_the_folder_spoil_nothing(screen, folder):
+    write_export(folder, TWO)
+    (folder / "Procedure.ndjson.md5").write_text("d41d8cd98f00b204e9800998ecf8427e\n")
+    (folder / os.fsdecode(b"caf\xe9.txt")).write_text("notes")
+    (folder / "metadata.json").write_text('{\n "resourceType": "CapabilityStatement"\n}')
+    ran = screen(folder)
+    assert ran.knows_chemotherapy("ann")
+    assert "Nothing to screen in Procedure.ndjson.md5, caf .txt, metadata.json." in ran.err
+
+
 def test_nobody_with_cancer_is_dropped_in_silence(screen, folder):
     misshapen = named("bob", b.condition(b.BREAST_CANCER, b.ago(9), bodySite="left"))
     ran = screen(write_export(folder, [*TWO, misshapen, *after_dissection("ghost")[1:]]))
@@ -123,6 +133,7 @@ def test_a_truncated_file_fails_the_run(screen, folder, earlier, damage, workers
         ({"a.json": json.dumps(b.bundle(TWO), indent=1)}, "`onco-cds assess` reads Bundles"),
         ({"a.ndjson": json.dumps(TWO)}, "one resource on each line"),
         ({"a.ndjson": ndjson(TWO), "manifest.json": '{"transactionTime": "2027", "output": ['}, "damaged"),
+        ({"a.ndjson": ndjson(TWO), "b.ndjson.bz2": "BZh91AY&SY"}, "not with gzip"),
         ({"a.ndjson": ndjson(TWO) + "x" * (2 << 20)}, "a line of over 1 MB"),
     ],
 )
