@@ -7,29 +7,25 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cards.assessment import Assessment, Input
-from cards.case import Case, could_not_read, from_event, from_finding, unreadable
-from cards.operations import extent, operations
-from fhir_mappings.codes import Concepts
-from fhir_mappings.dates import time_of
-from fhir_mappings.drugs import Drug
-from fhir_mappings.events import NODE_SURGERY, Event, in_date_order
+from cards.case import Case, could_not_read, from_event, from_finding
+from cards.operations import extent, nodes_were_examined, operations
+from fhir_mappings.dates import When, time_of
+from fhir_mappings.events import (
+    AXILLARY_BIOPSY,
+    AXILLARY_EXCISION,
+    DISSECTION,
+    NODE_SURGERY,
+    Event,
+    in_date_order,
+)
 from fhir_mappings.reading import quoted
-from fhir_mappings.ties import CHEMOTHERAPY, MAYBE_CHEMOTHERAPY, NODE_OPERATIONS
+from fhir_mappings.ties import NODE_OPERATIONS
 from fhir_mappings.tumours import Tumour
 
 _ARM = re.compile(r"\b(arms?|upper)\b|mastectomy", re.I)
 _LEG = re.compile(r"\b(legs?|lower (extrem|limb))", re.I)
 _SENTINEL = re.compile(r"sentinel|\bsln", re.I)
 _MORE_THAN_BIOPSY = re.compile("dissect|clearance|lymphadenectom|sampling|lnd|radical|mrm", re.I)
-_DRUG_TYPES = frozenset(
-    {
-        "Medication",
-        "MedicationStatement",
-        "MedicationAdministration",
-        "MedicationDispense",
-        "MedicationRequest",
-    }
-)
 
 
 @dataclass(slots=True)
@@ -43,6 +39,11 @@ class Arm:
     @property
     def tumour(self) -> Tumour:
         return self.tumours[-1]
+
+    @property
+    def operated(self) -> When | None:
+        """The latest operation starts the windows."""
+        return self.done[-1].when if self.done else None
 
     def has(self, side: str | None) -> bool:
         """What names no side may be about either arm."""
@@ -75,20 +76,19 @@ def arms(case: Case) -> list[Arm]:
 def _operated_sides(tumour: Tumour, tumours: list[Tumour]) -> Iterator[tuple[str | None, Event]]:
     found = [each for each in tumour.events if not NODE_OPERATIONS.isdisjoint(each.concepts)]
     stated = {each.side for each in found} - {None}
+    usual = tumour.side or (stated.pop() if stated in ({"left"}, {"right"}) else None)
+    other_side = {each.source for other in tumours if other.side != tumour.side for each in other.events}
     for operation in found:
         if operation.side == "both":
             for side in (tumour.side,) if tumour.side else ("left", "right"):
                 yield side, operation
         elif operation.side:
             yield operation.side, operation
-        elif any(other.side != tumour.side and operation in other.events for other in tumours):
+        elif operation.source in other_side:
             # With cancer on both sides and no side on the operation, nobody can say which arm it is.
             yield None if operation.source in tumour.doubtful else tumour.side, operation
         else:
-            yield (
-                tumour.side or (min(stated, key=str) if stated in ({"left"}, {"right"}) else None),
-                operation,
-            )
+            yield usual, operation
 
 
 def _is_arm_lymphedema(event: Event) -> bool:
@@ -105,9 +105,21 @@ def _affected(diagnosis: Event, found: list[Arm]) -> list[Arm]:
     when = diagnosis.date
     if diagnosis.side or not when:
         return found
-    return [arm for arm in found if any(not each.when or not each.when.after(when) for each in arm.done)] or [
-        arm for arm in found if not all(each.diagnosed and each.diagnosed.after(when) for each in arm.tumours)
-    ]
+
+    def after_it(day: When | None) -> bool:
+        return day is not None and day.after(when)
+
+    operated = [arm for arm in found if arm.done and not after_it(arm.done[0].when)]
+    return operated or [arm for arm in found if not all(after_it(each.diagnosed) for each in arm.tumours)]
+
+
+def may_have_been_operated_on(case: Case, arm: Arm) -> bool:
+    """For an arm with no operation of its own: a node report, or an axillary operation that fits no tumour."""
+    if any(map(nodes_were_examined, arm.tumours)):
+        return True
+    tied = {each.source for tumour in case.chart.tumours for each in tumour.events}
+    done = operations(case, case.chart.events, DISSECTION | AXILLARY_BIOPSY | AXILLARY_EXCISION)[0]
+    return any(each.source not in tied and arm.has(each.side) for each in done)
 
 
 def ruled_out(assessment: Assessment, arm: Arm) -> bool:
@@ -118,13 +130,12 @@ def ruled_out(assessment: Assessment, arm: Arm) -> bool:
 
 def axillary_surgery(case: Case, arm: Arm, found: list[Event]) -> Input:
     """A dissection with a biopsy counts as a dissection."""
-    breast = [each for each in found if not _may_be_a_melanomas(case, each)]
+    shared = {each.source for each in found if _may_be_a_melanomas(case, each)}
+    breast = [each for each in found if each.source not in shared]
     for operation in reversed(breast):
         if extent(operation) == "alnd":
             return from_event("alnd", operation)
-    unclear = [
-        each for each in found if extent(each) is None or (each not in breast and extent(each) == "alnd")
-    ]
+    unclear = [each for each in found if extent(each) != "slnb"]
     if any(extent(each) == "slnb" for each in breast):  # the same biopsy again, from a feed with no codes
         unclear = [each for each in unclear if not _is_worded_biopsy(each)]
         breast = [each for each in breast if not _is_worded_biopsy(each)]
@@ -137,7 +148,9 @@ def axillary_surgery(case: Case, arm: Arm, found: list[Event]) -> Input:
     for answer in reversed(arm.tumour.findings.get("axillary_surgery", ())):
         if answer.usable and not (ordered and (not answer.when or ordered.first > answer.when.last)):
             return from_finding(answer)
-    if operation not in breast:
+    if operation.source in shared and not unclear and all(each.state != "done" for each in found):
+        return from_event("slnb", operation)  # whichever cancer it is for, nobody is planning a dissection
+    if operation.source in shared:
         note = "it could have been for the melanoma"
     elif extent(operation) == "slnb":
         note = f"a sentinel node biopsy is recorded, but {could_not_read(['Procedure'])}"
@@ -162,55 +175,6 @@ def race(case: Case) -> Input:
     """The paper counted an unrecorded race as "other"."""
     person = case.chart.patient
     return Input(person.race, None, person.source) if person.race else Input("other", state="none-recorded")
-
-
-def treatments(tumours: list[Tumour], concepts: Concepts) -> list[Event]:
-    return [each for tumour in tumours for each in tumour.events if not concepts.isdisjoint(each.concepts)]
-
-
-def first_certain(tumours: list[Tumour], found: list[Event | Drug]) -> Input | None:
-    """The earliest treatment that is surely this cancer's; else a doubtful one, as unknown."""
-    found = sorted(found, key=_given_first)
-    for each in found:
-        if not any(each.source in tumour.doubtful for tumour in tumours):
-            return from_event(True, each)
-    return from_event(None, found[0], "it could have been for another tumour") if found else None
-
-
-def _given_first(each: Event | Drug) -> tuple[bool, float, str]:
-    if isinstance(each, Drug):
-        return each.drafted, time_of(each.when) if each.when else float("inf"), each.source
-    return each.state == "drafted", time_of(each.date) if each.date else float("inf"), each.source
-
-
-def chemotherapy(case: Case, tumours: list[Tumour], planned: bool) -> Input:
-    """Given, or with `planned` also ordered or drafted. Only a complete search can say that there was none."""
-    events = [
-        each
-        for each in treatments(tumours, CHEMOTHERAPY | MAYBE_CHEMOTHERAPY)
-        if planned or each.state == "done"
-    ]
-    drugs = [
-        each
-        for tumour in tumours
-        for each in tumour.drugs
-        if planned or not (each.drafted or each.status in ("draft", "intended"))
-    ]
-    given: list[Event | Drug] = [each for each in events if not CHEMOTHERAPY.isdisjoint(each.concepts)]
-    given += [each for each in drugs if each.group == "chemotherapy" and each.status != "not-taken"]
-    if found := first_certain(tumours, given):
-        return found
-    for drug in drugs:
-        if drug.group == "maybe-chemotherapy":
-            return from_event(None, drug, f"{quoted(drug.name)} may be chemotherapy")
-    # An infusion code is billed for antibodies too.
-    for event in events:
-        if MAYBE_CHEMOTHERAPY.intersection(event.concepts):
-            return from_event(None, event, "a cancer drug was given, but its code does not say which")
-    if case.chart.damaged & _DRUG_TYPES or any(each.group == "unidentified" for each in drugs):
-        return unreadable("Medication")
-    absent = case.absent("Procedure", "MedicationRequest")
-    return Input(False, state="none-recorded") if absent.state == "none-recorded" else absent
 
 
 def withhold_from_men(case: Case, assessment: Assessment) -> None:

@@ -30,7 +30,6 @@ OVERRIDE_REASONS = {
 
 _URGENCY = {"same-day": 0, "soon": 1, "routine": 2, None: 3}
 _DRIFTING = frozenset({"age_years", "weight_kg", "height_cm", "bmi", "last_fill_days"})
-_ANSWERS = frozenset({*SYMPTOMS, *MOODS, *WARNING_SIGNS})
 # Read by the rules and not by the models, so their absence matters only to advice that reassures.
 _OUTSIDE_THE_RANGE = {"melanoma-sln": ("deep_margin_positive", "lymphovascular_invasion")}
 # What Markdown or an autolinker would act on, in the middle of a line.
@@ -74,14 +73,14 @@ def fingerprint(assessment: Assessment) -> str:
 
 def _body(chart: Chart, assessment: Assessment, order_codes: OrderCodes) -> Json:
     model, summary = MODELS[assessment.model], assessment.summary
+    if len(summary) > MAX_SUMMARY:
+        summary = summary[:MAX_SUMMARY].rpartition(" ")[0] + "…"
     suggestions = [_suggestion(chart, assessment, key, order_codes) for key in assessment.orders]
     # Epic remembers overrides by topic, and wants it alphanumeric.
     topic = f"{assessment.model}-{assessment.recommendation}-{assessment.side or ''}".title().replace("-", "")
     return without_blanks(
         {
-            "summary": summary
-            if len(summary) <= MAX_SUMMARY
-            else summary[:MAX_SUMMARY].rpartition(" ")[0] + "…",
+            "summary": summary,
             "indicator": "info" if assessment.urgency == "routine" else "warning",
             "detail": _detail(assessment),
             "source": without_blanks(
@@ -119,8 +118,8 @@ def _suggestion(chart: Chart, assessment: Assessment, key: str, order_codes: Ord
     where = f", {assessment.side} arm" if "bodySite" in resource else ""
     # Epic shows an action's description, and not the label.
     action = {"type": "create", "description": ORDERS[key].text + where, "resource": resource}
-    first = key == assessment.orders[0] and assessment.recommendation != "complete-inputs"
-    return {"label": ORDERS[key].label, "isRecommended": first, "actions": [action]}
+    recommended = assessment.recommendation != "complete-inputs"
+    return {"label": ORDERS[key].label, "isRecommended": recommended, "actions": [action]}
 
 
 def shown_inputs(assessment: Assessment) -> tuple[dict[str, Input], dict[str, Input]]:
@@ -128,12 +127,21 @@ def shown_inputs(assessment: Assessment) -> tuple[dict[str, Input], dict[str, In
     known: dict[str, Input] = {}
     missing: dict[str, Input] = {}
     for name, given in assessment.inputs.items():
-        if name in _ANSWERS and not (
-            given.value is True or (name in SYMPTOMS and float(given.value or 0) >= QUITE_A_BIT)
-        ):
-            continue
-        (missing if given.value is None and given.low is None else known)[name] = given
+        if _is_worth_showing(assessment, name, given):
+            (missing if given.value is None and given.low is None else known)[name] = given
     return known, missing
+
+
+def _is_worth_showing(assessment: Assessment, name: str, given: Input) -> bool:
+    if name in SYMPTOMS:
+        return float(given.value or 0) >= QUITE_A_BIT
+    if name in MOODS or name in WARNING_SIGNS:
+        return given.value is True
+    if name == "bmi":  # only a site's model reads it
+        return assessment.risk is not None
+    if name == "last_fill_days" and assessment.recommendation == "clinician-review":
+        return given.value is not None
+    return True
 
 
 def _detail(assessment: Assessment) -> str:
@@ -157,14 +165,13 @@ def _detail(assessment: Assessment) -> str:
     )
     ranged = " The range allows for this." if assessment.status == "range" else ""
     reports = f"{len(assessment.reports)} in the chart; the text is not scored." if assessment.reports else ""
+    reassures = assessment.recommendation == "slnb-low-yield"
     citation = f"[{model.citation}]({model.url})" if model.url else model.citation
     parts = (
         _plain(f"{assessment.reason} {comparison(assessment)}".strip()),
         "\n".join(rows),
         f"**Not known:** {gaps}.{ranged}" if gaps else "",
-        f"**Not recorded, and not in the estimates:** {unchecked}."
-        if unchecked and assessment.recommendation == "slnb-low-yield"
-        else "",
+        f"**Not recorded, and not in the estimates:** {unchecked}." if unchecked and reassures else "",
         f"**Pathology reports:** {reports}" if reports and missing else "",
         _plain(" ".join(assessment.notes)),
         f"Evidence: {_plain(evidence_text(assessment))}. {citation}.",

@@ -1,9 +1,11 @@
 """What every pathway starts from: the chart, the site's options, and ways to turn findings into inputs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from cards.assessment import Assessment, Input, State, Value
 from cards.catalogue import INPUTS, MODELS
@@ -13,10 +15,13 @@ from fhir_mappings.dates import When, add_months, completed_years
 from fhir_mappings.drugs import Drug
 from fhir_mappings.events import Event
 from fhir_mappings.findings import Finding
+from fhir_mappings.ties import ANOTHER_TUMOURS
 from fhir_mappings.tumours import Tumour
 
 if TYPE_CHECKING:
     from risk_models.site import SiteModel
+
+Score = Callable[[Mapping[str, Any]], float]
 
 UNKNOWN = Input(state="unknown")
 NONE_RECORDED = Input(state="none-recorded")
@@ -38,6 +43,11 @@ class Case:
     def within(self, when: When | None, months: int) -> bool:
         """Certainly no more than so many months ago."""
         return when is not None and add_months(when.first, months) >= self.chart.as_of
+
+    def scorer(self, model: str, risk: Score, inputs: Sequence[str]) -> tuple[Score, Sequence[str]]:
+        """The site's own fit and the inputs that it needs, or else the shipped ones."""
+        site = self.site_model(model)
+        return (site.risk, site.inputs) if site else (risk, inputs)
 
     def site_model(self, model: str) -> "SiteModel | None":
         return self.options.site_models.get(model)
@@ -119,10 +129,23 @@ def best(findings: Sequence[Finding], greatest: bool = False) -> Finding | None:
     if not usable:
         return typed or reports[-1]
     report = max(reversed(usable), key=_size) if greatest else usable[-1]
+    if greatest:
+        report = _open_above(report, reports[: reports.index(usable[0])])
     # A typed value can place the truth within a reported band.
     if typed and isinstance(typed.value, int | float) and report.low is not None and report.high is not None:
         return typed if report.low <= typed.value <= report.high else report
     return report
+
+
+def _open_above(report: Finding, unusable: list[Finding]) -> Finding:
+    """If an earlier specimen's measurement cannot be read, what was left for a later one is only a lower bound."""
+    fact = INPUTS[report.name]
+    earlier = (each for each in unusable if each.when and report.when and report.when.first > each.when.last)
+    lost = next((each for each in earlier if each.note != ANOTHER_TUMOURS), None)
+    if lost is None or fact.kind != "number":
+        return report
+    note = f"an earlier report cannot be used: {lost.note}"
+    return replace(report, value=None, low=_size(report)[0], high=fact.high, note=note)
 
 
 def _size(finding: Finding) -> tuple[float, bool]:

@@ -7,15 +7,14 @@ from math import inf
 from msgspec.structs import replace
 
 from cards.assessment import Assessment, Input
-from cards.case import UNKNOWN, Case, from_event, from_finding, no_advice, not_applicable
+from cards.case import UNKNOWN, Case, could_not_read, from_event, from_finding, no_advice, not_applicable
 from cards.endocrine_causes import STATES, Cause, outreach_causes, review_causes
 from cards.operations import is_metastatic
 from cards.orders import is_placed
-from cards.therapy import Therapy, find_therapy, with_child
+from cards.therapy import Therapy, find_therapy
 from fhir_mappings.dates import When
-from fhir_mappings.events import Event
 from fhir_mappings.facts import MOODS, SYMPTOMS, WARNING_SIGNS
-from fhir_mappings.findings import Finding
+from fhir_mappings.findings import Finding, in_time_order
 
 MODEL = "endocrine-discontinuation"
 
@@ -33,7 +32,14 @@ def assess(case: Case) -> Iterator[Assessment]:
     assessment = case.begin(MODEL, therapy.tumour if therapy else tumours[0])
     months = case.windows.endocrine_therapy_months
     if any(map(is_metastatic, tumours)):
-        yield not_applicable(assessment, "The cancer is metastatic.")
+        # The rules on adherence are for early cancer. A pregnancy or a clot is no less urgent for the stage.
+        review = (
+            _assess(case, therapy, case.begin(MODEL, therapy.tumour)) if therapy and therapy.active else None
+        )
+        if review and review.recommendation == "clinician-review":
+            yield review
+        else:
+            yield not_applicable(assessment, "The cancer is metastatic.")
     elif not therapy:
         unread = case.unread("MedicationRequest")
         if any(each.group == "unidentified" for each in tumours[0].drugs):
@@ -88,18 +94,18 @@ def _assess(case: Case, therapy: Therapy, assessment: Assessment) -> Assessment:
             "supply_runs_out": supply.runs_out.isoformat(),
         }
 
-    child = with_child(case)
-    if child:
-        name, record = child
-        inputs[name] = from_event(True, record) if isinstance(record, Event) else from_finding(record)
-    causes = list(review_causes(therapy, assessment, child[0] if child else None))
+    if child := therapy.child:
+        inputs[child.name] = child.record
+    causes = list(review_causes(case, therapy, assessment))
     # Beside signs of a clot, a risk of stopping would be read as the risk of a clot.
     if not (causes or child or therapy.excused or therapy.stop):
         _forecast(case, therapy, assessment, visits)
+    if assessment.risk is None:
+        assessment.evidence = "rules"  # whatever model is installed
     if causes:
         _recommend(case, therapy, assessment, "clinician-review", causes)
     elif child:
-        assessment.reason = f"She is recorded as {STATES[child[0]]}, and no order is active."
+        assessment.reason = f"She is recorded as {STATES[child.name]}, and no order is active."
     elif therapy.excused:
         held = therapy.excused.status == "on-hold"
         assessment.reason = (
@@ -111,7 +117,7 @@ def _assess(case: Case, therapy: Therapy, assessment: Assessment) -> Assessment:
     elif causes := list(outreach_causes(case, therapy, assessment)):
         _recommend(case, therapy, assessment, "adherence-outreach", causes)
     else:
-        _ask_about_symptoms(case, therapy, assessment, visits)
+        _ask_about_symptoms(case, therapy, assessment)
     return assessment
 
 
@@ -128,7 +134,10 @@ def _warning_sign(case: Case, name: str) -> Input | None:
         for when, given in said
         if when and case.within(when, case.windows.symptom_answer_months)
     ]
-    return max(current, key=lambda each: each[:3])[3] if current else None
+    if current:
+        return max(current, key=lambda each: each[:3])[3]
+    # With no current word, a report is not thrown away for want of a date.
+    return next((given for when, given in said if given.value and not when), None)
 
 
 def baseline_bmi(case: Case, therapy: Therapy) -> Input:
@@ -156,14 +165,14 @@ def _forecast(case: Case, therapy: Therapy, assessment: Assessment, visits: list
     if not site or not start:
         return
     answered = {name: inputs[name] for name in (*SYMPTOMS, *MOODS) if inputs[name].value is not None}
-    if answered:
-        charted = any(each.state == "known" for each in answered.values())
-        current = visits and case.within(visits[-1][0], case.windows.symptom_answer_months)
-        visits = (
-            [*visits[:-1], (visits[-1][0], answered)]
-            if charted or current
-            else [*visits, (When.on(case.chart.as_of), answered)]
-        )
+    if not answered:
+        assessment.notes.append("No risk is given: the site's model needs a current questionnaire.")
+        return
+    # A what-if alters the current questionnaire, or else stands for one answered today.
+    if visits and case.within(visits[-1][0], case.windows.symptom_answer_months):
+        visits = [*visits[:-1], (visits[-1][0], answered)]
+    else:
+        visits = [*visits, (When.on(case.chart.as_of), answered)]
     history = [
         (
             (when.first - start.first).days / _DAYS_A_MONTH,
@@ -172,18 +181,10 @@ def _forecast(case: Case, therapy: Therapy, assessment: Assessment, visits: list
         for when, answers in visits
     ]
     bmi = inputs.get("bmi", UNKNOWN).value
-    forecast = (
-        site.discontinuation(str(inputs["drug"].value), history, float(bmi) if bmi else None)
-        if answered
-        else None
-    )
+    forecast = site.discontinuation(str(inputs["drug"].value), history, float(bmi) if bmi else None)
     if forecast is None:
-        why = (
-            "does not cover this drug, this point in therapy or these answers"
-            if answered
-            else "needs a current questionnaire"
-        )
-        if answered and "bmi" in inputs and not bmi:
+        why = "does not cover this drug, this point in therapy or these answers"
+        if "bmi" in inputs and not bmi:
             why = "needs a body mass index, or a weight and height, from near the start of therapy"
         assessment.notes.append(f"No risk is given: the site's model {why}.")
         return
@@ -214,15 +215,20 @@ def _recommend(
     assessment.orders = [] if assessment.addressed else [order]
 
 
-def _ask_about_symptoms(case: Case, therapy: Therapy, assessment: Assessment, visits: list[Visit]) -> None:
+def _ask_about_symptoms(case: Case, therapy: Therapy, assessment: Assessment) -> None:
     months = case.windows.ask_symptoms_months
     assessment.reason = "Nothing in her orders, fills or answers calls for outreach."
     if therapy.supply_unknown:
         assessment.reason = f"Nothing in her orders or answers calls for outreach. Her supply is unknown: {therapy.supply_unknown}."
-    signs = [each.when for name in WARNING_SIGNS for each in case.chart.findings.get(name, ())]
-    if not any(case.within(when, months) for when in (*signs, *(when for when, _ in visits))):
+    answers = (
+        each for name in (*SYMPTOMS, *MOODS, *WARNING_SIGNS) for each in case.chart.findings.get(name, ())
+    )
+    last = max((each for each in answers if each.usable), key=in_time_order, default=None)
+    if not last or not case.within(last.when, months):
         assessment.recommendation, assessment.urgency = "ask-symptoms", "routine"
         assessment.summary = f"Send the symptom questionnaire: on {therapy.current.name}, with no answers in the last {months} months"
+        if unread := case.unread("QuestionnaireResponse"):
+            assessment.notes.append(f"She may have answered already: {could_not_read(unread)}.")
         assessment.next_question = "How is she feeling on her endocrine therapy?"
-        assessment.episode = min(each.source or "" for each in visits[-1][1].values()) if visits else "first"
+        assessment.episode = last.source if last else "first"
         assessment.due = case.chart.as_of + timedelta(_DUE_DAYS["routine"])

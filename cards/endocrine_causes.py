@@ -6,7 +6,7 @@ from datetime import date
 
 from cards.assessment import Assessment, Input, Urgency
 from cards.case import Case
-from cards.therapy import Therapy
+from cards.therapy import Therapy, still_taken
 from cards.wording import percent
 from fhir_mappings.dates import parse
 from fhir_mappings.facts import BOTHER, MOODS, SYMPTOMS
@@ -37,16 +37,25 @@ def _shown_by(given: Input) -> tuple[str | None, date | None]:
     return given.source, when.first if when else None
 
 
-def review_causes(therapy: Therapy, assessment: Assessment, child: str | None) -> Iterator[Cause]:
-    inputs = assessment.inputs
-    drug = inputs["drug"].value
-    if child and therapy.active:
-        source, since = _shown_by(inputs[child])
-        drafted = therapy.active[-1].drafted  # an earlier review does not cover a new prescription
-        order = f"{drug} is being ordered" if drafted else f"the {drug} order is active"
-        summary = f"Clinician review today: recorded as {STATES[child]} while {order}"
-        reason = f"Endocrine therapy is not usually given to a patient who is {STATES[child]}."
-        yield Cause(child, "same-day", summary, reason, source, None if drafted else since)
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def review_causes(case: Case, therapy: Therapy, assessment: Assessment) -> Iterator[Cause]:
+    inputs, child = assessment.inputs, therapy.child
+    drug = str(inputs["drug"].value)
+    if child and (therapy.active or still_taken(case, therapy)):
+        source, since = _shown_by(child.record)
+        if not therapy.active:
+            exposure = f"{drug} was recently supplied"
+        elif therapy.active[-1].drafted:  # an earlier review does not cover a new prescription
+            exposure, since = f"{drug} is being ordered", None
+        else:
+            exposure = f"the {drug} order is active"
+        joint = "while" if therapy.active else "and"
+        summary = f"Clinician review today: recorded as {STATES[child.name]} {joint} {exposure}"
+        reason = f"{drug.capitalize()} may harm the baby. Contact her and the prescriber today."
+        yield Cause(child.name, "same-day", summary, reason, source, since)
     if inputs["clot_signs"].value:
         summary = f"Clinician review today: signs of a blood clot reported ({drug})"
         reason = "The patient reported a painful or swollen leg, chest pain or sudden shortness of breath."
@@ -76,16 +85,12 @@ def outreach_causes(case: Case, therapy: Therapy, assessment: Assessment) -> Ite
         (name for name in scores if scores[name] >= QUITE_A_BIT), key=lambda name: -scores[name]
     ):
         labels = [SYMPTOMS[name].lower() for name in worst]
-        listed = (
-            " and ".join(labels)
-            if len(labels) < 3
-            else f"{labels[0]}, {labels[1]} and {len(labels) - 2} more"
-        )
+        listed = _listed(labels if len(labels) < 3 else [*labels[:2], f"{len(labels) - 2} more"])
         trial = [SYMPTOMS[name].lower() for name in worst if name in PREDICTED_STOPPING.get(drug, ())]
         each = ", ".join(f"{SYMPTOMS[name].lower()} ({BOTHER[scores[name]].lower()})" for name in worst)
         reason = f"Bothered by {each}."
         if trial:
-            reason += f" Predicted stopping {drug} in the NSABP B-35 trial: {', '.join(trial)}."
+            reason += f" In the NSABP B-35 trial, {_listed(trial)} predicted stopping {drug}."
         summary = f"Call about {drug}: bothered by {listed}"
         yield Cause("symptoms", "routine", summary, reason, *_shown_by(inputs[worst[0]]))
     risk, threshold = assessment.risk, assessment.threshold

@@ -69,9 +69,8 @@ def _assess(case: Case, tumour: Tumour) -> Assessment:
             *(size for size in _SIZES_MM if float(sizes[0]) < size < float(sizes[1])),
         )
     site = case.site_model(MODEL)
-    set_risk(
-        assessment, spread(*((site.risk, values, site.inputs) if site else (impc.risk, values, impc.INPUTS)))
-    )
+    score, names = case.scorer(MODEL, impc.risk, impc.INPUTS)
+    set_risk(assessment, spread(score, values, names))
 
     assessment.drafted = any(each.picked for each in planned)
     if any(each.source not in tumour.doubtful for each in staging):

@@ -11,8 +11,9 @@ from cards.assessment import Assessment, Input
 from cards.case import Case, from_event, from_finding, not_applicable
 from cards.orders import MEASUREMENT, is_placed
 from cards.ranges import Spread, ask, possible, set_risk, spread
-from cards.wording import risk_text, sided
-from fhir_mappings.dates import When, add_months
+from cards.treatments import chemotherapy
+from cards.wording import risk_text, sided, the_threshold
+from fhir_mappings.dates import When, add_months, time_of
 from fhir_mappings.questionnaires import URGENT_SWELLING
 from risk_models import lymphedema
 
@@ -31,18 +32,22 @@ def _assess(case: Case, arm: Arm) -> Assessment:
     assessment.side = arm.side
     if shared.ruled_out(assessment, arm):
         return assessment
-    if not arm.done:
+    swelling, noticed = _swelling(case, arm)
+    if arm.done:
+        operation = shared.axillary_surgery(case, arm, arm.done)
+    elif swelling.value and shared.may_have_been_operated_on(case, arm):
+        operation = Input(state="unknown", note="no operation is recorded for this cancer")
+    else:
         return not_applicable(assessment, "No axillary operation is recorded.", case.unread("Procedure"))
 
-    swelling, noticed = _swelling(case, arm)
     inputs = case.set_inputs(
         assessment,
         {
             "arm_swelling": swelling,
-            "axillary_surgery": shared.axillary_surgery(case, arm, arm.done),
+            "axillary_surgery": operation,
             "age_years": case.age(None),
             "race": shared.race(case),
-            "chemotherapy": shared.chemotherapy(case, arm.tumours, planned=False),
+            "chemotherapy": chemotherapy(case, arm.tumours, planned=False),
         },
     )
     swollen = inputs["arm_swelling"].value
@@ -54,16 +59,15 @@ def _assess(case: Case, arm: Arm) -> Assessment:
         values["arm_swelling"] = ("unknown" if swollen is None else "yes" if swollen else "no",)
     site = case.site_model(MODEL)
     threshold = assessment.threshold = (site and site.threshold) or lymphedema.POSTOP_THRESHOLD
-    risks = spread(
-        *((site.risk, values, site.inputs) if site else (lymphedema.postop, values, lymphedema.POSTOP_INPUTS))
-    )
+    score, names = case.scorer(MODEL, lymphedema.postop, lymphedema.POSTOP_INPUTS)
+    risks = spread(score, values, names)
     set_risk(assessment, risks)
     shared.withhold_from_men(case, assessment)
 
     if swollen is None:
         _ask_about_swelling(case, arm, assessment)
     elif not swollen and risks.high <= threshold:
-        assessment.reason = "No swelling is reported, and the risk is under the threshold."
+        assessment.reason = f"No swelling is reported, and the risk is under {the_threshold(assessment)}."
     elif inputs["arm_swelling"].state != "what-if" and (
         measured := _measured(case, arm, noticed if swollen else None)
     ):
@@ -74,43 +78,38 @@ def _assess(case: Case, arm: Arm) -> Assessment:
 
 
 def _after_surgery(arm: Arm, when: When) -> bool:
-    operated = arm.done[-1].when
-    return operated is None or (
-        when.after(operated) if operated.first == operated.last else when.first > operated.first
-    )
+    operated = arm.operated
+    if operated is None:
+        return True
+    return when.after(operated) if operated.first == operated.last else when.first > operated.first
 
 
 def _swelling(case: Case, arm: Arm) -> tuple[Input, When | None]:
     """The latest word on this arm since surgery, and when it was given."""
     months = case.windows.swelling_answer_months
     answers = [
-        each
-        for each in case.chart.findings.get("arm_swelling", ())
-        if each.usable and each.when and arm.has(each.side) and _after_surgery(arm, each.when)
+        each for each in case.chart.findings.get("arm_swelling", ()) if each.usable and arm.has(each.side)
     ]
-    answer = answers[-1] if answers else None
-    if answer and answer.when:  # of two answers at one time, swelling wins
-        answer = next((each for each in answers if each.value and each.when == answer.when), answer)
+    dated = [each for each in answers if each.when and _after_surgery(arm, each.when)]
+    # Of two answers at one time, swelling wins.
+    answer = max(reversed(dated), key=lambda each: (time_of(each.when), each.value), default=None)
     for event in reversed(case.chart.events):
-        if (
-            _SWELLING.isdisjoint(event.concepts)
-            or not event.is_diagnosis
-            or event.over
-            or not arm.has(event.side)
-        ):
+        if _SWELLING.isdisjoint(event.concepts) or not event.is_diagnosis or event.over:
             continue
         when = event.date
-        if when and not _after_surgery(arm, when):
+        if not arm.has(event.side) or (when and not _after_surgery(arm, when)):
             continue
         superseded = answer and answer.when and when and answer.when.after(when)
         if not superseded and (event.ongoing or when is None or case.within(when, months)):
             return from_event(True, event), when
     if answer and case.within(answer.when, months):
         return from_finding(answer), answer.when
+    # With no current answer, a report of swelling is not thrown away for want of a date.
+    if undated := next((each for each in answers if each.value and not each.when), None):
+        return from_finding(undated), None
     if answer:
-        return replace(
-            from_finding(answer), value=None, state="unknown", note=f"over {months} months old"
-        ), None
+        note = f"over {months} months old"
+        return replace(from_finding(answer), value=None, state="unknown", note=note), None
     return case.absent("QuestionnaireResponse"), None
 
 
@@ -136,7 +135,7 @@ def _measured(case: Case, arm: Arm, noticed: When | None) -> When | None:
 
 
 def _ask_about_swelling(case: Case, arm: Arm, assessment: Assessment) -> None:
-    operated, windows, today = arm.done[-1].when, case.windows, case.chart.as_of
+    operated, windows, today = arm.operated, case.windows, case.chart.as_of
     assessment.reason = "There is no current answer about arm swelling."
     if assessment.status != "unscored" and "QuestionnaireResponse" not in case.chart.damaged:
         assessment.notes.append("Swelling is scored at the paper's “unknown” level.")
@@ -178,7 +177,8 @@ def _measure(case: Case, arm: Arm, assessment: Assessment, risks: Spread, notice
         keys.append("lymphedema-surveillance")  # which includes measurement
     else:
         name = risks.deciding(lambda risk: risk > threshold, risks.varying) or risks.varying[0]
-        headline = f"Chance of lymphedema {risk or 'is open'}{sided(arm.side, 'arm')}"
+        headline = f"Chance of lymphedema {risk}" if risk else "It decides arm measurement"
+        headline += sided(arm.side, "arm")
         ask(assessment, name, headline, "The answer decides whether the arm should be measured.")
         if assessment.unread:
             return

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
 from cards import arms as shared
+from cards import treatments
 from cards.arms import Arm
 from cards.assessment import Assessment, Input, Value
 from cards.case import Case, from_finding, not_applicable
 from cards.operations import extent
 from cards.orders import is_placed
 from cards.ranges import Possible, ask, possible, set_risk, spread
-from cards.wording import risk_text, sided
+from cards.wording import risk_text, sided, the_threshold
 from fhir_mappings.dates import When, add_months
 from fhir_mappings.ties import CHEMOTHERAPY, RADIATION
 from risk_models import lymphedema
@@ -19,12 +20,8 @@ MODEL = "lymphedema-preop"
 
 _IF_MISSING = {"weight_kg": (40.0, 150.0), "height_cm": (145.0, 185.0)}
 _NOT_PLANNED = Input(state="unknown", note="neither given nor ordered yet")
-_ASKABLE = (
-    "axillary_surgery",
-    "weight_kg",
-    "height_cm",
-    "age_years",
-)  # adjuvant plans are often not made yet
+# Not chemotherapy or radiation: that plan is often not made yet.
+_ASKABLE = ("axillary_surgery", "weight_kg", "height_cm", "age_years")
 _SURVEILLANCE = "lymphedema-surveillance"
 _OPERATION: dict[Value | None, str] = {
     "alnd": "axillary dissection",
@@ -50,16 +47,15 @@ def _assess(case: Case, arm: Arm) -> Assessment:
             return not_applicable(
                 assessment, "No axillary operation is drafted, planned or recorded.", unread
             )
-        operated = arm.done[-1].when
+        operated = arm.operated
         if operated and operated.last < case.months_ago(months):
             return not_applicable(assessment, f"The axillary operation was over {months} months ago.")
         if not case.within(operated, months):
             return not_applicable(assessment, "The date of the axillary operation is not known well enough.")
 
     day = _day_of_surgery(case, arm)
-    chemotherapy = shared.chemotherapy(case, arm.tumours, planned=True)
-    radiation = shared.first_certain(arm.tumours, [*shared.treatments(arm.tumours, RADIATION)])
-    radiation = radiation or case.absent("Procedure")
+    chemotherapy = treatments.chemotherapy(case, arm.tumours, planned=True)
+    radiation = treatments.radiation(case, arm.tumours)
     inputs = case.set_inputs(
         assessment,
         {
@@ -74,7 +70,7 @@ def _assess(case: Case, arm: Arm) -> Assessment:
     )
     assessment.drafted = (
         any(each.picked for each in arm.ahead)
-        or any(each.picked for each in shared.treatments(arm.tumours, RADIATION | CHEMOTHERAPY))
+        or any(each.picked for each in treatments.treatments(arm.tumours, RADIATION | CHEMOTHERAPY))
         or any(each.picked and each.group == "chemotherapy" for each in arm.tumour.drugs)
     )
     _advise(
@@ -93,7 +89,7 @@ def _assess(case: Case, arm: Arm) -> Assessment:
 def _day_of_surgery(case: Case, arm: Arm) -> When:
     today = When.on(case.chart.as_of)
     if not arm.ahead:
-        return arm.done[-1].when or today
+        return arm.operated or today
     scheduled = arm.ahead[-1].scheduled
     return scheduled if scheduled and scheduled.first <= add_months(today.first, 24) else today
 
@@ -115,16 +111,14 @@ def _nearest(case: Case, name: str, day: When, months: int | None) -> Input:
         return from_finding(found[-min(near)[2]])
     absent = case.absent("Observation")
     if found and absent.state == "none-recorded":
-        return Input(
-            state="unknown",
-            note=f"none within {months} months of surgery" if months else "none dated in adulthood",
-        )
+        note = f"none dated within {months} months of surgery" if months else "none dated in adulthood"
+        return Input(state="unknown", note=note)
     return absent
 
 
 def _advise(case: Case, arm: Arm, assessment: Assessment, values: Possible) -> None:
     site = case.site_model(MODEL)
-    score, names = (site.risk, site.inputs) if site else (lymphedema.preop, lymphedema.PREOP_INPUTS)
+    score, names = case.scorer(MODEL, lymphedema.preop, lymphedema.PREOP_INPUTS)
     threshold = assessment.threshold = (site and site.threshold) or lymphedema.PREOP_THRESHOLD
     risks = spread(score, values, names)
     set_risk(assessment, risks)
@@ -136,7 +130,9 @@ def _advise(case: Case, arm: Arm, assessment: Assessment, values: Possible) -> N
 
     operation, high = assessment.inputs["axillary_surgery"].value, risks.high > threshold
     if operation == "slnb" and not high:
-        assessment.reason = "The risk stays under the threshold, with or without adjuvant treatment."
+        assessment.reason = (
+            f"The risk stays under {the_threshold(assessment)}, with or without adjuvant treatment."
+        )
         return
 
     def needs_surveillance(answers: Mapping[str, Value]) -> bool:
@@ -148,7 +144,7 @@ def _advise(case: Case, arm: Arm, assessment: Assessment, values: Possible) -> N
     verdicts = None if operation == "alnd" else spread(needs_surveillance, values, _ASKABLE)
     keys = [_SURVEILLANCE]
     if verdicts and not verdicts.low:
-        headline = f"Lymphedema risk {risk}{where}" if risk else f"Lymphedema risk is open{where}"
+        headline = f"Lymphedema risk {risk}{where}" if risk else f"It decides lymphedema surveillance{where}"
         if operation is None:
             ask(assessment, "axillary_surgery", headline, "Surveillance is advised if it is a dissection.")
         else:
@@ -160,7 +156,7 @@ def _advise(case: Case, arm: Arm, assessment: Assessment, values: Possible) -> N
         assessment.recommendation, assessment.urgency = _SURVEILLANCE, "soon" if high else "routine"
         assessment.episode = str(operation)
         cause = f"{'with' if arm.ahead else 'after'} {_OPERATION[operation]}"
-        assessment.summary = f"Start lymphedema surveillance{where}: {risk or 'at'} risk {cause}"
+        assessment.summary = f"Start lymphedema surveillance{where}: {risk or 'raised'} risk {cause}"
         assessment.reason = _reason(assessment, risks.low > threshold, high, bool(arm.ahead))
         keys += ["lymphedema-therapy"] if high else []
         if high and operation == "alnd" and arm.ahead and "alnd" not in map(extent, arm.done):
@@ -180,8 +176,7 @@ def _reason(assessment: Assessment, certainly_high: bool, high: bool, ahead: boo
     if assessment.status == "unscored":
         return f"{advice}."
     if certainly_high:
-        return f"{advice}: the risk is above the threshold."
+        return f"{advice}: the risk is above {the_threshold(assessment)}."
     adjuvant = any(assessment.inputs[name].value is None for name in ("chemotherapy", "radiation"))
-    return (
-        f"{advice}: the risk could be above the threshold{' after adjuvant treatment' if adjuvant else ''}."
-    )
+    when = " after adjuvant treatment" if adjuvant else ""
+    return f"{advice}: the risk could be above {the_threshold(assessment)}{when}."

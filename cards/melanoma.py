@@ -117,7 +117,7 @@ def _is_for_it(order: Event, tumour: Tumour, case: Case) -> bool:
     """Years later, an operation that does not name the first diagnosis is for another lesion."""
     if tumour.diagnosed and not case.within(tumour.diagnosed, 24):
         return tumour.condition in order.about
-    named = any(each.source in order.about for each in tumour.diagnoses) or "melanoma" in order.text.lower()
+    named = not tumour.sources.isdisjoint(order.about) or "melanoma" in order.text.lower()
     return named or not order.concepts & SKIN_EXCISION or bool(order.concepts & _FOR_MELANOMA)
 
 
@@ -184,7 +184,10 @@ def _without_thickness(case: Case, tumour: Tumour, assessment: Assessment) -> No
             "The discussion is advised from T1b on. Without the thickness no risk can be given."
         )
     else:
-        ask(assessment, "breslow_mm", "Melanoma with no usable thickness on record", _DECIDES)
+        side = f" ({assessment.side})" if assessment.side else ""
+        ask(
+            assessment, "breslow_mm", f"Enter it to get sentinel node advice for the melanoma{side}", _DECIDES
+        )
 
 
 def _possible(inputs: dict[str, Input]) -> Possible:
@@ -195,10 +198,8 @@ def _possible(inputs: dict[str, Input]) -> Possible:
     thinnest, thickest = float(values["breslow_mm"][0]), float(values["breslow_mm"][-1])
     levels = ("II",) * (thinnest <= 1) + ("III", "IV") + ("V",) * (thickest > 1)
     values["clark"] = possible("clark", inputs["clark"], levels)
-    # Both models stop at 11 mitoses and at about 90 years, so higher values repeat the last.
-    values["mitoses_per_mm2"] = possible("mitoses_per_mm2", inputs["mitoses_per_mm2"], _MITOSES)[
-        : len(_MITOSES)
-    ]
+    mitoses = possible("mitoses_per_mm2", inputs["mitoses_per_mm2"], _MITOSES)
+    values["mitoses_per_mm2"] = mitoses[: len(_MITOSES)]  # both models stop at 11
     return values
 
 
@@ -207,7 +208,8 @@ def _advise(case: Case, assessment: Assessment, biopsy_ordered: bool) -> None:
     values = _possible(inputs)
     # The 5% line is the guideline's, so it holds for a site's model too.
     threshold = assessment.threshold = elmo.THRESHOLD
-    ours = spread(*((site.risk, values, site.inputs) if site else (elmo.risk, values, elmo.INPUTS)))
+    score, names = case.scorer(MODEL, elmo.risk, elmo.INPUTS)
+    ours = spread(score, values, names)
     theirs = spread(mskcc.risk, values, mskcc.INPUTS)
     set_risk(assessment, ours)
     lowest, highest = (
@@ -236,7 +238,7 @@ def _advise(case: Case, assessment: Assessment, biopsy_ordered: bool) -> None:
         assessment.summary = f"Discuss sentinel node biopsy: {melanoma}, node risk {risks}"
         assessment.reason = f"The discussion is advised {grounds}."
         if both_under:
-            assessment.reason += " Both estimates are under 5%, which is ground for a shared decision about whether to have it."
+            assessment.reason += " Both estimates are under 5% (the threshold), which is ground for a shared decision about whether to have it."
     elif highest == "T1a" and not biopsy_ordered:
         assessment.reason = "T1a, with no recorded feature that calls for discussing a biopsy."
     elif highest == "T1a" and both_under:
@@ -245,7 +247,7 @@ def _advise(case: Case, assessment: Assessment, biopsy_ordered: bool) -> None:
             return
         assessment.recommendation, assessment.urgency = "slnb-low-yield", "routine"
         assessment.summary = f"Sentinel node biopsy is likely to be negative: {melanoma}, node risk {risks}"
-        assessment.reason = "Both estimates are under 5%, and no high-risk feature is recorded. The choice is yours and the patient's."
+        assessment.reason = "Both estimates are under 5% (the threshold), and no high-risk feature is recorded. The choice is yours and the patient's."
     else:
         if highest != "T1a":
             name = (
@@ -267,11 +269,11 @@ def _grounds(inputs: dict[str, Input], lowest: str, at_least_threshold: bool) ->
         return "because of lymphovascular invasion"
     if float(mitoses.value or 0) >= 2 or (mitoses.low or 0) > 1:
         return "because there are 2 or more mitoses per mm²"
-    return "because an estimate is 5% or more" if at_least_threshold else None
+    return "because an estimate reaches the 5% threshold" if at_least_threshold else None
 
 
 def _guards(values: Possible, risks: Spread) -> list[str]:
-    """What ELMO's guards did to the case that gives the top of the range."""
+    """What ELMO's guards did to the case that gives the top of the range, at the age and depth that are known."""
     case = {name: values[name][0] for name in elmo.INPUTS}
     case.update(zip(risks.varying, risks.cases[risks.scores.index(risks.high)], strict=True))
-    return elmo.guards(case)
+    return elmo.guards(case | {name: values[name][0] for name in ("breslow_mm", "age_years")})

@@ -9,7 +9,8 @@ from fhir_mappings.events import Event
 from fhir_mappings.ties import DISTANT_SPREAD, MELANOMA_SPREAD, NODAL_SPREAD
 from fhir_mappings.tumours import Tumour
 
-_NODE_COUNTS = ("positive_nodes", "positive_sentinel_nodes", "macrometastases", "micrometastases")
+NODE_COUNTS = ("positive_nodes", "positive_sentinel_nodes", "macrometastases", "micrometastases")
+_OPPOSITE = {"left": "right", "right": "left"}
 
 
 def extent(event: Event) -> str | None:
@@ -28,27 +29,37 @@ def operations(case: Case, events: Iterable[Event], concepts: Concepts) -> tuple
     """Those done, and those drafted or still planned, each in date order."""
     found = [event for event in events if not concepts.isdisjoint(event.concepts) and not event.is_diagnosis]
     performed = [event for event in found if event.source.startswith("Procedure/") and event.state == "done"]
+    if len(performed) == len(found):
+        return found, []
+    fulfilled = {(order, each.side) for each in performed for order in each.fulfils}
+    latest = _latest_of_each_kind(performed)
+    # An order left open for longer was abandoned, or done elsewhere.
+    since = case.months_ago(case.windows.planned_operation_months)
     done, ahead = [], []
     for event in found:
-        if event.source.startswith("ServiceRequest/") and any(
-            _carried_out(event, each) for each in performed
-        ):
-            continue
+        if event.source.startswith("ServiceRequest/") and event.state != "drafted":
+            sides = {None, "both", "left", "right"} - {_OPPOSITE.get(event.side or "", "")}
+            if any((event.source, side) in fulfilled for side in sides):
+                continue
+            if any(each.side in sides and _carried_out(event, each) for each in latest):
+                continue
+        due = event.scheduled or event.when
         if event.state == "done":
             done.append(event)
-        elif (due := event.scheduled or event.when) is None or due.last >= case.months_ago(
-            case.windows.planned_operation_months
-        ):
-            ahead.append(event)  # an order left open for longer was abandoned, or done elsewhere
+        elif due is None or due.last >= since:
+            ahead.append(event)
     return done, ahead
+
+
+def _latest_of_each_kind(performed: list[Event]) -> list[Event]:
+    """If an operation carried out an order, so did a later one of the same side, extent and precision of date."""
+    return list(
+        {(each.side, extent(each), each.when and len(each.when.text)): each for each in performed}.values()
+    )
 
 
 def _carried_out(order: Event, operation: Event) -> bool:
     """What was done outranks what was planned: a possible dissection often ends as a biopsy."""
-    if order.state == "drafted" or {order.side, operation.side} == {"left", "right"}:
-        return False
-    if order.source in operation.fulfils:
-        return True
     ordered, done = order.recorded or order.when, operation.when
     as_much = extent(operation) in ("alnd", extent(order))
     if not ordered or not done:
@@ -84,12 +95,12 @@ def has_nodal_spread(tumour: Tumour) -> bool:
         )
         or bool(_latest(tumour, "n_category") - {"0"})
         or (tumour.cancer == "melanoma" and "3" in _latest(tumour, "stage"))
-        or any(each.value or each.low for name in _NODE_COUNTS for each in tumour.findings.get(name, ()))
+        or any(each.value or each.low for name in NODE_COUNTS for each in tumour.findings.get(name, ()))
     )
 
 
 def nodes_were_examined(tumour: Tumour) -> bool:
     """A pathologic N category or a node count shows node surgery that no Procedure records."""
     return any(each.pathologic and each.usable for each in tumour.findings.get("n_category", ())) or any(
-        each.usable for name in _NODE_COUNTS for each in tumour.findings.get(name, ())
+        each.usable for name in NODE_COUNTS for each in tumour.findings.get(name, ())
     )

@@ -5,7 +5,8 @@ from datetime import date
 
 from cards.case import Case
 from fhir_mappings.codes import Concepts, order_concept
-from fhir_mappings.events import OTHER_CANCER, UNRELATED, Event
+from fhir_mappings.events import Event
+from fhir_mappings.hints import OTHER_CANCER, UNRELATED
 from fhir_mappings.tumours import Tumour
 
 
@@ -76,21 +77,23 @@ def is_placed(
         if not event.source.startswith("ServiceRequest/") or not event.signed:
             continue
         # An EHR may keep our text and drop our code.
-        if (not concepts.isdisjoint(event.concepts) or event.text.startswith(order.text)) and _is_for(
-            case, event, tumour, side
-        ):
-            when = event.recorded or event.when
-            if (when.last >= since if when else not event.over) or (while_active and event.ongoing):
-                return True
+        if concepts.isdisjoint(event.concepts) and not event.text.startswith(order.text):
+            continue
+        if when := event.recorded or event.when:
+            current = when.last >= since
+        else:  # a review with no date may have been for something long past
+            current = not event.over and key != "clinician-review"
+        if (current or (while_active and event.ongoing)) and _is_for(case, event, tumour, side):
+            return True
     return False
 
 
 def _is_for(case: Case, event: Event, tumour: Tumour, side: str | None) -> bool:
     if side and event.side:
         return event.side in (side, "both")
-    if any(each.source in event.about for each in tumour.diagnoses):
+    if not tumour.sources.isdisjoint(event.about):
         return True
     if not event.about:
         return event.reasons.isdisjoint((UNRELATED, OTHER_CANCER))
-    others = {each.source for other in case.chart.tumours for each in other.diagnoses}
-    return others.isdisjoint(event.about) and case.chart.unrelated.isdisjoint(event.about)
+    others = (case.chart.unrelated, *(other.sources for other in case.chart.tumours))
+    return all(sources.isdisjoint(event.about) for sources in others)

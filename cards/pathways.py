@@ -88,12 +88,10 @@ def _is_current(case: Case, event: Event) -> bool:
         return not event.over
     if event.ongoing:
         return not event.ended or event.ended.last >= today
-    visit = (
-        event.state == "done"
-        and event.when
-        and (not event.ended or (event.ended.last - event.when.first).days <= 1)
-    )
-    return bool(visit and event.when and (today - event.when.last).days <= _HOSPICE_VISIT_DAYS)
+    if event.state != "done" or not event.when:
+        return False
+    is_visit = not event.ended or (event.ended.last - event.when.first).days <= 1
+    return is_visit and (today - event.when.last).days <= _HOSPICE_VISIT_DAYS
 
 
 def _checked(name: str, value: Value) -> Value:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import ceil, floor
-from typing import Any
 
 from cards.assessment import Assessment, Input, Value
-from cards.case import no_advice
+from cards.case import Score, no_advice
 from cards.catalogue import INPUTS
 
 Possible = Mapping[str, Sequence[Value]]
@@ -79,7 +78,7 @@ class Spread:
         return best
 
 
-def spread(score: Callable[[Mapping[str, Any]], float], values: Possible, names: Iterable[str]) -> Spread:
+def spread(score: Score, values: Possible, names: Iterable[str]) -> Spread:
     """Score the named inputs at all their possible values."""
     inputs = {name: values[name][0] for name in names}
     varying = tuple(name for name in inputs if len(values[name]) > 1)
@@ -107,4 +106,4 @@ def ask(assessment: Assessment, name: str, headline: str, reason: str) -> None:
     question = _QUESTIONS.get(name) or f"{opening} {fact.label.lower()}?"
     assessment.recommendation, assessment.urgency = "complete-inputs", "routine"
     assessment.next_input, assessment.next_question, assessment.episode = name, question, name
-    assessment.summary, assessment.reason = f"{headline}. {question}", reason
+    assessment.summary, assessment.reason = f"{question} {headline}", reason

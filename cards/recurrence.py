@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
-from cards.arms import chemotherapy
 from cards.assessment import Assessment
 from cards.breast_pathology import positive_nodes, tumour_size
 from cards.case import Case, not_applicable
 from cards.operations import is_metastatic, operations
 from cards.orders import is_placed
 from cards.ranges import Possible, ask, possible, set_risk, spread
-from cards.wording import either, risk_text, sided
+from cards.treatments import chemotherapy
+from cards.wording import either, risk_text, sided, the_threshold
 from fhir_mappings.dates import When, parse
 from fhir_mappings.events import BREAST_SURGERY
 from fhir_mappings.ties import NODE_OPERATIONS
@@ -31,8 +31,9 @@ def assess(case: Case) -> Iterator[Assessment]:
 
 def _assess(case: Case, tumour: Tumour) -> Assessment:
     assessment = case.begin(MODEL, tumour)
-    if case.chart.patient.sex != "female":
-        return not_applicable(assessment, "The model is for women.")
+    if (sex := case.chart.patient.sex) != "female":
+        unrecorded = "" if sex else ", and this patient's sex is not recorded"
+        return not_applicable(assessment, f"The model is for women{unrecorded}.")
     if not tumour.invasive:
         return not_applicable(assessment, "The cancer is not invasive.")
     if is_metastatic(tumour) or "breast_cancer_recurrent" in tumour.concepts:
@@ -46,8 +47,9 @@ def _assess(case: Case, tumour: Tumour) -> Assessment:
         return not_applicable(assessment, f"Surgery was over {months} months ago.")
     given = chemotherapy(case, [tumour], planned=False)
     started = parse(given.date or "")
-    if (started and operated.after(started) and given.value) or any(
-        each.after_neoadjuvant for each in tumour.findings.get("n_category", ())
+    categories = (*tumour.findings.get("t_category", ()), *tumour.findings.get("n_category", ()))
+    if (given.value and started and operated.after(started)) or any(
+        each.after_neoadjuvant for each in categories
     ):
         return not_applicable(assessment, _NEOADJUVANT)
     if given.source and not (started and started.last >= operated.first):
@@ -65,14 +67,11 @@ def _assess(case: Case, tumour: Tumour) -> Assessment:
         **{name: case.pathology(tumour, name, greatest=True) for name in recurrence.EXTRA_INPUTS},
     }
     # An excision may come first, then chemotherapy, and only then the operation that gave the findings.
+    reported = [
+        day for name in ("tumour_size_mm", "positive_nodes") if (day := parse(found[name].date or ""))
+    ]
     for later in operations(case, tumour.events, BREAST_SURGERY | NODE_OPERATIONS)[0]:
-        reported = (parse(found[name].date or "") for name in ("tumour_size_mm", "positive_nodes"))
-        if (
-            started
-            and later.when
-            and later.when.after(started)
-            and any(day and not later.when.after(day) for day in reported)
-        ):
+        if started and later.when and later.when.after(started) and not all(map(later.when.after, reported)):
             return not_applicable(assessment, _NEOADJUVANT)
     inputs = case.set_inputs(assessment, found)
     values = {name: possible(name, given) for name, given in inputs.items()}
@@ -112,15 +111,12 @@ def _advise(case: Case, tumour: Tumour, assessment: Assessment, values: Possible
     if scores.high <= line:
         assessment.reason = "Not flagged. That does not mean that the risk is low."
         return
-    assessment.reason = (
-        (
-            "Her estimated risk of recurrence is above this site's threshold."
-            if site
-            else "Her pathology resembles that of women whose cancer recurred within 5 years."
-        )
-        if scores.low > line
-        else "The recorded pathology does not settle the group."
-    )
+    if scores.low <= line:
+        assessment.reason = "The recorded pathology does not settle the group."
+    elif site:
+        assessment.reason = f"Her estimated risk of recurrence is above {the_threshold(assessment)}."
+    else:
+        assessment.reason = "Her pathology resembles that of women whose cancer recurred within 5 years."
     if not case.within(operated, case.windows.recurrence_card_months):
         return
     if scores.low > line:
@@ -137,7 +133,7 @@ def _advise(case: Case, tumour: Tumour, assessment: Assessment, values: Possible
         return  # with no coded pathology at all, no one answer would settle it
     else:
         name = scores.deciding(lambda score: score > line, scores.varying) or scores.varying[0]
-        ask(assessment, name, f"Recurrence group is open{where}", assessment.reason)
+        ask(assessment, name, f"It decides the recurrence group{where}", assessment.reason)
     assessment.addressed = is_placed(case, "oncology-follow-up", tumour, None, operated.first)
     if assessment.recommendation == "review-follow-up" and not assessment.addressed:
         assessment.orders = ["oncology-follow-up"]

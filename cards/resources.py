@@ -33,14 +33,16 @@ def service_request(chart: Chart, assessment: Assessment, key: str, order_codes:
     arm = assessment.side if MODELS[assessment.model].service == "lymphedema" else None
     priority = "asap" if assessment.urgency == "same-day" else "routine"
     return outgoing.service_request(
-        chart.patient.source, codings, order.text, assessment.condition, arm, priority
+        chart.patient.source, codings, order.text, assessment.condition, arm, priority, chart.as_of
     )
 
 
 def risk_assessment(chart: Chart, assessment: Assessment) -> Json:
     model, low, high = MODELS[assessment.model], assessment.risk_low, assessment.risk_high
     # A draft is not on the server, so nothing may refer to it.
-    given = [each for each in assessment.inputs.values() if each.note != "drafted"]
+    drafts = {each.source for each in chart.events if each.state == "drafted"}
+    drafts |= {each.source for each in chart.drugs if each.drafted}
+    given = [each for each in assessment.inputs.values() if each.source not in drafts]
     values = [
         (name, each.value, each.low, each.high, each.source) for name, each in assessment.inputs.items()
     ]

@@ -1,22 +1,18 @@
 """One patient's endocrine therapy, pieced together from orders, statements, administrations and fills."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
 
+from cards import pregnancy
 from cards.case import Case, could_not_read
 from cards.supply import Fill, Supply, supply_from
 from fhir_mappings.dates import When, add_months, time_of
 from fhir_mappings.drugs import Drug
-from fhir_mappings.events import Event
-from fhir_mappings.findings import Finding
 from fhir_mappings.tumours import Tumour
 
-# How long a pregnancy or lactation that nobody closed in the chart is taken to last.
-_LASTS_MONTHS = {"pregnancy": 10, "lactation": 24}
-_MONTHS_LEFT = {"pregnancy_second_trimester": 7, "pregnancy_third_trimester": 4}
 _STOPPED = ("stopped", "completed", "not-taken")
+_FILL_LASTS_MONTHS = 4  # a 90-day fill, and a month's grace
 _FILLS_MATTER_MONTHS = 24  # a fill older than this has no bearing on the last year's supply
 
 
@@ -26,6 +22,7 @@ class Therapy:
     records: list[Drug]  # in date order
     started: When | None
     active: list[Drug]  # orders in force
+    child: pregnancy.Spell | None = None  # a current pregnancy or lactation
     stop: Drug | None = None  # the record that shows therapy to have stopped, if nothing replaces it
     excused: Drug | None = None  # on hold, or stopped for a clinician's reason
     supply: Supply | None = None
@@ -40,11 +37,9 @@ class Therapy:
 def find_therapy(case: Case, tumours: list[Tumour]) -> Therapy | None:
     """A woman with two breast cancers has one therapy: that of the newer."""
     for tumour in sorted(tumours, key=lambda each: -time_of(each.diagnosed)):
-        records = [each for each in tumour.drugs if each.group == "endocrine"]
-        if any(each.status not in ("draft", "intended") for each in records):
-            return _therapy(
-                case, tumour, [each for each in records if each.status not in ("draft", "intended")]
-            )
+        begun = (each for each in tumour.drugs if each.status not in ("draft", "intended"))
+        if records := [each for each in begun if each.group == "endocrine"]:
+            return _therapy(case, tumour, records)
     return None
 
 
@@ -76,8 +71,9 @@ def _therapy(case: Case, tumour: Tumour, records: list[Drug]) -> Therapy:
     orders = in_order("order") or statements
     active = [each for each in orders if status(each, today) == "active"]
     started = next((each.when for each in records if each.when), None)
-    therapy = Therapy(tumour, records, started, active)
-    _read_supply(case, therapy, orders)
+    spells = pregnancy.spells(case)
+    therapy = Therapy(tumour, records, started, active, pregnancy.current(case, spells))
+    _read_supply(case, therapy, orders, max((each.until for each in spells), default=date.min))
     if not orders:
         return therapy
 
@@ -110,6 +106,14 @@ def _therapy(case: Case, tumour: Tumour, records: list[Drug]) -> Therapy:
     return therapy
 
 
+def still_taken(case: Case, therapy: Therapy) -> bool:
+    """No order is active, but none was stopped or held either, and a recent fill or dose is recorded."""
+    if any(each.status in ("on-hold", "stopped", "not-taken") for each in therapy.records):
+        return False
+    taken = (each for each in therapy.records if each.kind in ("fill", "administration"))
+    return any(case.within(each.ended or each.when, _FILL_LASTS_MONTHS) for each in taken)
+
+
 def _goes_on(case: Case, therapy: Therapy, stop: Drug) -> bool:
     """Do fills or doses show that she still takes it? Few charts say when an order was stopped."""
     stopped = stop.ended or stop.stated
@@ -117,7 +121,9 @@ def _goes_on(case: Case, therapy: Therapy, stop: Drug) -> bool:
     # Some EHRs mark a prescription completed once it is sent, and one can be refilled for a year.
     if not taken and stop.status == "completed" and not stopped:
         return case.within(stop.when, 12)
-    if not taken or (
+    if not taken:
+        return False
+    if (
         stopped
         and stop.status != "completed"
         and not any(each.when and each.when.after(stopped) for each in taken)
@@ -127,13 +133,12 @@ def _goes_on(case: Case, therapy: Therapy, stop: Drug) -> bool:
         # A prescription that simply ran its course gets the same grace as a late refill.
         grace = case.windows.supply_gap_days if stop.status == "completed" else 0
         return (case.chart.fills_as_of - therapy.supply.runs_out).days <= grace
-    return case.within(taken[-1].ended or taken[-1].when, 4)  # a 90-day fill, and a month's grace
+    return case.within(taken[-1].ended or taken[-1].when, _FILL_LASTS_MONTHS)
 
 
-def _read_supply(case: Case, therapy: Therapy, orders: list[Drug]) -> None:
+def _read_supply(case: Case, therapy: Therapy, orders: list[Drug], resumed: date) -> None:
     today = case.chart.as_of
     # A pause on a clinician's word, or for a pregnancy, is never counted against her: start again after it.
-    resumed = _last_pause_for_a_child(case)
     for order, following in pairwise(orders):
         if following.when and (order.status == "on-hold" or order.stopped_by == "clinician"):
             resumed = max(resumed, following.when.first)
@@ -164,59 +169,3 @@ def _read_supply(case: Case, therapy: Therapy, orders: list[Drug]) -> None:
             days = (min(each.ended.last, today) - each.when.first).days + 1 if each.ended else 1
             fills.append(Fill(each.when.first, each.name, max(days, 1), each.source))
     therapy.supply = supply_from(fills)
-
-
-def _child_records(case: Case, name: str) -> list[Event | Finding]:
-    events = [each for each in case.chart.events if name in each.concepts and each.is_diagnosis]
-    return [*events, *(each for each in case.chart.findings.get(name, ()) if each.value)]
-
-
-def _until(case: Case, name: str, record: Event | Finding) -> date:
-    """The last day of a pregnancy or lactation, as far as the chart shows."""
-    when = record.date if isinstance(record, Event) else record.when
-    if isinstance(record, Event) and record.ended:
-        return record.ended.last
-    if when is None:
-        return date.min if isinstance(record, Finding) or record.over else date.max
-    latest = (
-        max(when, record.recorded or when, key=time_of)
-        if isinstance(record, Event) and name == "lactation"
-        else when
-    )
-    denied = [
-        each.when.first
-        for each in case.chart.findings.get(name, ())
-        if each.value is False and each.when and each.when.after(when)
-    ]
-    months = _LASTS_MONTHS[name]
-    if name == "pregnancy":
-        denied += (day for day in _ends_of_pregnancies(case) if day >= when.first)
-        if isinstance(record, Event):
-            months = min(_MONTHS_LEFT.get(concept, months) for concept in record.concepts)
-    return min([add_months(latest.last, months), *denied])
-
-
-def _ends_of_pregnancies(case: Case) -> Iterator[date]:
-    """A delivery or loss ends every record of that pregnancy: nobody closes the antenatal visits' diagnoses."""
-    for event in case.chart.events:
-        if "pregnancy_ended" in event.concepts and event.state == "done" and event.date:
-            yield event.date.first
-        elif "pregnancy" in event.concepts and event.ended and not event.at_visit:
-            yield event.ended.first
-
-
-def with_child(case: Case) -> tuple[str, Event | Finding] | None:
-    """A current pregnancy or lactation, and the record of it."""
-    for name in _LASTS_MONTHS:
-        for record in reversed(_child_records(case, name)):
-            if (
-                not (isinstance(record, Event) and record.over)
-                and _until(case, name, record) > case.chart.as_of
-            ):
-                return name, record
-    return None
-
-
-def _last_pause_for_a_child(case: Case) -> date:
-    ends = (_until(case, name, record) for name in _LASTS_MONTHS for record in _child_records(case, name))
-    return max(ends, default=date.min)

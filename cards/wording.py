@@ -34,6 +34,10 @@ def threshold_text(threshold: float) -> str:
     return f"{round(threshold * 100, 1):g}%"
 
 
+def the_threshold(assessment: Assessment) -> str:
+    return f"the {threshold_text(assessment.threshold or 0)} threshold"
+
+
 def risk_range(risk: float | Sequence[float], threshold: float | None = None) -> str:
     """A risk, or the two ends of a range."""
     low, high = (risk, risk) if isinstance(risk, int | float) else risk
@@ -97,15 +101,10 @@ def comparison(assessment: Assessment) -> str:
     """The threshold, and what stands beside the model's own result."""
     found, threshold = assessment.comparators, assessment.threshold
     parts = []
-    if threshold is not None and assessment.risk_low is not None and "risk_6_months" not in found:
-        parts.append(f"Threshold {threshold_text(threshold)}.")
-    operation = assessment.inputs.get("axillary_surgery")
-    # Once the operation is done and known, the other one is only what might have been.
-    if (
-        "alnd" in found
-        and operation
-        and not (operation.value and (operation.source or "").startswith("Procedure/") and not operation.note)
-    ):
+    said = "risk_6_months" in found or "threshold" in assessment.reason
+    if threshold is not None and assessment.risk_low is not None and not said:
+        parts.append(f"The model's threshold is {threshold_text(threshold)}.")
+    if "alnd" in found and not _is_done(assessment.inputs["axillary_surgery"]):
         alnd, slnb = risk_range(found["alnd"], threshold), risk_range(found["slnb"], threshold)
         parts.append(f"With dissection (ALND) {alnd}; with sentinel node biopsy (SLNB) {slnb}.")
     if found.get("npi") is not None:
@@ -120,8 +119,13 @@ def comparison(assessment: Assessment) -> str:
     return " ".join(parts)
 
 
+def _is_done(operation: Input) -> bool:
+    """Once the operation is done and known, the other one is only what might have been."""
+    return bool(operation.value) and (operation.source or "").startswith("Procedure/") and not operation.note
+
+
 def evidence_text(assessment: Assessment) -> str:
-    if assessment.site_model:
+    if assessment.evidence == "site-fitted":
         return f"site-fitted ({assessment.site_model})"
     return f"{assessment.evidence}, {MODELS[assessment.model].basis}"
 

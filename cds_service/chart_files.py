@@ -1,6 +1,7 @@
 """Files and folders of FHIR as patients' records, for `assess`."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -79,9 +80,9 @@ def _records(export: Export, charts: Charts) -> list[Record]:
             pool.resources += page.resources
             pool.broken += page.broken
     if pool.resources or pool.broken:
-        ids = [record.patient_id for record in records]
-        unique = set(ids) if len(set(ids)) == len(ids) else {each for each in ids if ids.count(each) == 1}
-        pool.resources += (_patient(record) for record in records if record.patient_id in unique)
+        # Loose resources join a Bundle's patient, unless two Bundles use that id.
+        uses = Counter(record.patient_id for record in records)
+        pool.resources += (_patient(record) for record in records if uses[record.patient_id] == 1)
         records += (
             replace(record, fills_as_of=export.exported_on) for record in split_records(pool, complete)
         )

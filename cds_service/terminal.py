@@ -11,14 +11,10 @@ from cards.card import shown_inputs
 from cards.catalogue import INPUTS, MODELS
 from cards.orders import ORDERS
 from cards.wording import comparison, evidence_text, risk_text, source_text, value_text
+from cds_service.screening.progress import printable
 from fhir_mappings.chart import Chart
 
 _COLOURS = {"same-day": "red", "soon": "yellow", "routine": "cyan", None: "dim"}
-
-
-def printable(text: str) -> str:
-    """Chart text must not reach the terminal as control codes."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _text(text: str, style: str = "") -> Text:

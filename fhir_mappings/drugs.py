@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fhir_mappings import dates
-from fhir_mappings.codes import NOTHING, Concepts, text_of
+from fhir_mappings.codes import NOTHING, Codes, Concepts, text_of
 from fhir_mappings.dates import When
 from fhir_mappings.events import reason_concepts
 from fhir_mappings.reading import VOID, Reading
@@ -36,7 +36,7 @@ _ENDOCRINE_NAME = re.compile(
 )
 _ON_THE_SKIN = re.compile("topical|cream|cutaneous route|ophthalm")
 _CLERICAL = re.compile(
-    "re-?order|renew|refill|duplicate|error|expired|clean-?up|formulary|discharge|unknown|^other$"
+    "re-?order|renew|refill|duplicate|error|expired|clean-?up|formulary|(?<!vaginal )discharge|unknown|^other$"
 )
 _PATIENTS_CHOICE = re.compile(
     "cost|afford|declin|refus|complian|adheren|not taking|patient.{0,12}(pref|choice|stop|request|decision)"
@@ -94,7 +94,7 @@ def read_drug(use: DrugUse, reading: Reading, drafted: bool = False) -> Drug | N
         drug.kind, drug.days_supply = "fill", _days(use.days_supply)
         starts.append(use.when_handed_over or use.when_prepared)
     elif isinstance(use, MedicationRequest | MedicationStatement | MedicationAdministration):
-        drug.about = reading.keys(use.reason_reference)
+        drug.about = reading.about(use.reason_reference)
         drug.reasons = reason_concepts(use.reason_code, reading.codes)
         if isinstance(use, MedicationRequest):
             if use.do_not_perform or (use.intent in ("proposal", "option") and not drafted):
@@ -137,16 +137,24 @@ def _identify(use: DrugUse, reading: Reading) -> tuple[Concepts, str, bool]:
     reference = use.medication_reference
     if use.medication_codeable_concept or not reference:
         return codes.of(use.medication_codeable_concept), text_of(use.medication_codeable_concept), True
-    medication: object = reading.follow(reference)
     if reference.reference.startswith("#"):
-        medication = next((part for part in use.contained if part.id == reference.reference[1:]), None)
-    if not isinstance(medication, Medication | Contained):
+        contained = next((part for part in use.contained if part.id == reference.reference[1:]), None)
+        described = _describe(contained, codes) if contained else None
+    elif isinstance(medication := reading.follow(reference), Medication):
+        if id(medication) not in reading.medications:
+            reading.medications[id(medication)] = _describe(medication, codes)
+        described = reading.medications[id(medication)]
+    else:
+        described = None
+    if described is None:
         return NOTHING, reference.display, False
-    parts = (
-        medication.code,
-        *(each.item_codeable_concept for each in medication.ingredient if each.is_active),
-    )
-    return codes.of_all(parts), next(filter(None, map(text_of, parts)), reference.display), True
+    return described[0], described[1] or reference.display, True
+
+
+def _describe(medication: Medication | Contained, codes: Codes) -> tuple[Concepts, str]:
+    parts = [medication.code]
+    parts += (each.item_codeable_concept for each in medication.ingredient if each.is_active)
+    return codes.of_all(parts), next(filter(None, map(text_of, parts)), "")
 
 
 def _group(concepts: Concepts, text: str, identified: bool) -> tuple[Group | None, str]:

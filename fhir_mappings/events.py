@@ -1,13 +1,19 @@
 """Diagnoses, procedures and orders, as coded events."""
 
-import re
 from typing import Literal
 
 from msgspec import Struct
 
 from fhir_mappings import dates
-from fhir_mappings.codes import ICD_10_CM, NOTHING, STANDARD_SYSTEM, Codes, Concepts, side_of, text_of
+from fhir_mappings.codes import NOTHING, Codes, Concepts, side_of, text_of
 from fhir_mappings.dates import When, time_of
+from fhir_mappings.hints import (
+    OTHER_CANCER,
+    UNRELATED,
+    guess_diagnosis,
+    has_another_organs_code,
+    worded_node_surgery,
+)
 from fhir_mappings.reading import VOID, NotYet, Reading
 from fhir_mappings.resources import CodeableConcept, Condition, Procedure, ServiceRequest
 
@@ -20,38 +26,6 @@ OTHER_NODE_SURGERY = frozenset(
 )
 NODE_SURGERY = DISSECTION | AXILLARY_BIOPSY | SENTINEL_BIOPSY | AXILLARY_EXCISION | OTHER_NODE_SURGERY
 BREAST_SURGERY = frozenset({"lumpectomy", "mastectomy", "breast_excision_extent_unstated"})
-
-# Not in the code table: these mark what only the text or the shape of a code suggests. They can make an
-# input unknown, and never give it a value.
-WORDED_AXILLARY = "worded_axillary_surgery"
-WORDED_OTHER_BASIN = "worded_node_surgery_elsewhere"
-OTHER_CANCER = "other_cancer"
-UNRELATED = "unrelated_diagnosis"
-
-_NODE_HINT = re.compile("axill|node|sentinel|lnd|sln|lymphaden|radical mas|mrm")
-_CUT = "dissect|clearance|lymphadenectom|excis|sampling|removal"
-_NODE_OPERATION = re.compile(
-    rf"\b(axill|nodes?\b).{{0,40}}({_CUT})|({_CUT}).{{0,40}}\b(axill|nodes?\b)|lymphadenectom|radical mastectom"
-    r"|sentinel.{0,20}(node|biops|\bln\b|\bbx\b)|\b(alnd|[sc]?lnd|slnb?x?|mrm)\b"
-)
-_OTHER_BASIN = re.compile("inguin|groin|neck|cervical|parotid|poplit")
-_DEEP_BASIN = re.compile("pelvi|aort|mediastin|retroperit|abdom|mesent|thorac|hilar")
-_NOT_NODES = re.compile("cyst|abscess|hidraden|lipoma|skin|needle|ultrasound|scintigra")
-# Care before or after an operation, which only mentions it.
-_AROUND_IT = re.compile(
-    r"\b(drains?|sutures?|staples?|seroma|wound|dressing|therapy|physio|rehab|education|follow.?up|inject)"
-)
-_ONLY_TALK = re.compile(r"\b(refer|consult|discuss|counsel)")
-_JOINED = re.compile(r"\b(and|with)\b|[,;+&]")
-_CANCER = re.compile("malignan|carcinoma|cancer|lymphoma|leuka?emia|sarcoma|myeloma")
-_NOT_ANOTHER_CANCER = re.compile(
-    "breast|skin|basal|melanoma|history|screen|family|risk|suspect|metasta|secondary|due to|related|pain|fatigue"
-)
-_MIGHT_BE_OURS = re.compile(
-    "breast|melanom|mass|lump|lesion|node|neoplas|tumou?r|cancer|carcinom|metasta|chemo|malignan|oncolog"
-    "|adjuvant|dcis|receptor|estrogen|hormon|endocrine|aromatase|recurren|radi|lymph|edema|swell|skin|mole|nevus"
-)
-_OTHER_CANCER_CODE = re.compile(r"C(?!4[34]|50|7[7-9]|80)[0-9]{2}")
 
 State = Literal["done", "planned", "drafted"]
 
@@ -105,7 +79,7 @@ def diagnosis_concepts(condition: Condition, codes: Codes) -> Concepts:
     concepts = codes.of(condition.code)
     for extension in condition.extension:
         if "histology" in extension.url:
-            if not concepts and _has_another_organs_code(condition.code):
+            if not concepts and has_another_organs_code(condition.code):
                 return frozenset((OTHER_CANCER,))  # a bladder cancer can be micropapillary too
             concepts |= codes.of(extension.value_codeable_concept)
     return concepts
@@ -119,7 +93,7 @@ def is_ruled_out(condition: Condition) -> bool:
 
 def read_condition(condition: Condition, reading: Reading) -> Event | None:
     codes = reading.codes
-    concepts = diagnosis_concepts(condition, codes) or _guess_diagnosis(condition.code)
+    concepts = diagnosis_concepts(condition, codes) or guess_diagnosis(condition.code)
     if not concepts or is_ruled_out(condition):
         return None
     if UNRELATED in concepts:
@@ -142,7 +116,7 @@ def read_condition(condition: Condition, reading: Reading) -> Event | None:
         place,
         reading.past(condition.onset_date_time or (onset.start or onset.end if onset else "")),
         text=text_of(condition.code),
-        about=reading.keys(related),
+        about=reading.about(related),
         recorded=reading.past(condition.recorded_date),
         ended=ended,
         over=ended.first <= reading.as_of if ended else not status.isdisjoint(("resolved", "inactive")),
@@ -152,52 +126,21 @@ def read_condition(condition: Condition, reading: Reading) -> Event | None:
     )
 
 
-def _has_another_organs_code(code: CodeableConcept | None) -> bool:
-    return any(
-        STANDARD_SYSTEM.get(coding.system, coding.system) == ICD_10_CM
-        and _OTHER_CANCER_CODE.match(coding.code)
-        for coding in (code.coding if code else ())
-    )
-
-
-def _guess_diagnosis(code: CodeableConcept | None) -> Concepts:
-    """Another cancer's findings and treatment share our codes, so it matters that there is one."""
-    if _has_another_organs_code(code):
-        return frozenset((OTHER_CANCER,))
-    text = text_of(code)[:300].lower()
-    if _CANCER.search(text) and not _NOT_ANOTHER_CANCER.search(text):
-        return frozenset((OTHER_CANCER,))
-    return frozenset((UNRELATED,)) if text and not _MIGHT_BE_OURS.search(text) else NOTHING
-
-
 def reason_concepts(reasons: tuple[CodeableConcept, ...], codes: Codes) -> Concepts:
     """A reason counts as unrelated to our cancers only if every reason given is."""
-    found = [codes.of(reason) or _guess_diagnosis(reason) for reason in reasons]
+    found = [codes.of(reason) or guess_diagnosis(reason) for reason in reasons]
     concepts = NOTHING.union(*found)
     return concepts if all(UNRELATED in each for each in found) else concepts - {UNRELATED}
 
 
 def _operation_concepts(code: CodeableConcept | None, codes: Codes) -> Concepts:
     concepts = codes.of(code)
-    text = text_of(code)[:300].lower()
-    if (
-        not _NODE_HINT.search(text)
-        or not NODE_SURGERY.isdisjoint(concepts)
-        or not _NODE_OPERATION.search(text)
-    ):
+    hint = worded_node_surgery(text_of(code))
+    if not hint or not NODE_SURGERY.isdisjoint(concepts):
         return concepts
     if any(name.startswith(("not_", "order_", "ordered_")) for name in concepts):
         return concepts  # its code says that it is something else
-    if "node" not in text and _NOT_NODES.search(text):
-        return concepts
-    if _ONLY_TALK.search(text) or (_AROUND_IT.search(text) and not _JOINED.search(text)):
-        return concepts
-    if "axill" not in text:
-        if _OTHER_BASIN.search(text):
-            return concepts | {WORDED_OTHER_BASIN}
-        if _DEEP_BASIN.search(text):
-            return concepts
-    return concepts | {WORDED_AXILLARY}
+    return concepts | {hint}
 
 
 def _operation(resource: Procedure | ServiceRequest, concepts: Concepts, reading: Reading) -> Event:
@@ -208,7 +151,7 @@ def _operation(resource: Procedure | ServiceRequest, concepts: Concepts, reading
         codes.of_all(resource.body_site),
         None,
         text=text_of(resource.code),
-        about=reading.keys(resource.reason_reference),
+        about=reading.about(resource.reason_reference),
         reasons=reason_concepts(resource.reason_code, codes),
     )
 
@@ -249,6 +192,8 @@ def read_order(order: ServiceRequest, reading: Reading, drafted: bool = False) -
         event.state, event.when = "drafted", When.on(reading.as_of)
         return event
     event.state, event.when = "planned", reading.past(order.authored_on)
+    if event.when is None and _is_ours(concepts):
+        event.when = reading.saved(order)  # or it would answer everything that happens after it
     event.signed = order.status != "draft" or _is_ours(concepts)
     event.ended = dates.parse(period.end) if period else None
     event.ongoing = order.status == "active"

@@ -1,10 +1,11 @@
 """Observations, report contents and questionnaire answers, as findings."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from fhir_mappings.codes import NOTHING, Concepts, side_of
+from fhir_mappings.codes import NOTHING, Codes, Concepts, side_of
 from fhir_mappings.dates import When, time_of
 from fhir_mappings.facts import FACT_OF_CONCEPT, FACTS, Value
 from fhir_mappings.questionnaires import QUESTIONNAIRES
@@ -24,6 +25,7 @@ from fhir_mappings.values import Read, read_coded, read_value
 
 _OUR_ITEMS = {form.url: {item.link_id for item in form.items} for form in QUESTIONNAIRES.values()}
 _STANDING = {"registered": -1, "preliminary": -1, "partial": -1, "amended": 1, "corrected": 1}
+_AFTER_TREATMENT = re.compile(r"\s*y[cp]?[TN]", re.I)
 
 
 class Finding(Struct, gc=False):
@@ -41,7 +43,7 @@ class Finding(Struct, gc=False):
     typed: bool = False  # a questionnaire's answer, which a report outranks
     standing: int = 0  # among one day's reports: preliminary -1, final 0, corrected 1
     pathologic: bool = False  # of an N category: pN, not cN
-    after_neoadjuvant: bool = False  # ypN
+    after_neoadjuvant: bool = False  # ypT or ypN
 
     @property
     def usable(self) -> bool:
@@ -68,6 +70,8 @@ def read_observation(observation: Observation, reading: Reading) -> list[Finding
     if not concepts and not observation.component:
         return []
     reads = list(_read_parts(observation, concepts, reading))
+    if not reads and "arm_swelling" in concepts and _asserts_swelling(observation):
+        reads = [("arm_swelling", Read(True))]
     if (not reads and not observation.has_member) or observation.status in VOID:
         return []
     period = observation.effective_period
@@ -76,15 +80,28 @@ def read_observation(observation: Observation, reading: Reading) -> list[Finding
     issued = reading.past(observation.issued) if observation.issued != effective else None
     when = reading.past(effective) or issued
     source = observation.key
-    about = reading.keys(observation.focus) if observation.focus else ()
+    about = reading.about(observation.focus)
     place = codes.of_all((observation.body_site,)) if observation.body_site else NOTHING
     standing, pathologic = _STANDING.get(observation.status, 0), "pn_category" in concepts
-    treated = "answer_after_neoadjuvant" in codes.of(observation.value_codeable_concept)
+    treated = _is_after_treatment(observation, codes)
     reading.remember(observation)
     return [
         Finding(name, *read, when, source, about, place, False, standing, pathologic, treated)
         for name, read in reads
     ]
+
+
+def _asserts_swelling(observation: Observation) -> bool:
+    """The code for the finding itself needs no value. A site's code for the question does."""
+    return not observation.data_absent_reason and "arm_swelling" in Codes.standard().of(observation.code)
+
+
+def _is_after_treatment(observation: Observation, codes: Codes) -> bool:
+    answer = observation.value_codeable_concept
+    if answer is None:
+        return bool(observation.value_string and _AFTER_TREATMENT.match(observation.value_string))
+    spelled = (answer.text, *(coding.code for coding in answer.coding))
+    return "answer_after_neoadjuvant" in codes.of(answer) or any(map(_AFTER_TREATMENT.match, spelled))
 
 
 def _read_parts(
@@ -131,19 +148,23 @@ def read_answers(response: QuestionnaireResponse, reading: Reading) -> list[Find
     url = response.questionnaire.partition("|")[0]
     ours = _OUR_ITEMS.get(url, ())
     reads: list[tuple[str, Read]] = []
-    about: tuple[str, ...] = ()
-    place = NOTHING
+    named: list[Reference] = []
+    sides: set[str] = set()
     for link_id, answer in _answers(response.item):
         concepts = frozenset((link_id,)) if link_id in ours else reading.codes.lookup(url, link_id)
         if "tumour" in concepts:
-            about += reading.keys((answer.value_reference or Reference(reference=answer.value_string),))
+            named.append(answer.value_reference or Reference(reference=answer.value_string))
         elif "arm_side" in concepts:
             coding = answer.value_coding
-            place |= reading.codes.of_coding(coding) or {coding.code if coding else answer.value_string}
+            spelled = (coding.code if coding else answer.value_string).lower()
+            sides |= (reading.codes.of_coding(coding) or {spelled}) & {"left", "right", "bilateral"}
         for name in sorted({FACT_OF_CONCEPT[each] for each in concepts if each in FACT_OF_CONCEPT}):
             if read := read_value(name, _as_component(name, answer), reading.codes):
                 reads.append((name, read))
-    when = reading.past(response.authored) if reads else None
+    if not reads:
+        return []
+    when = reading.past(response.authored) or reading.saved(response)
+    about, place = reading.about(named), frozenset(sides)
     return [Finding(name, *read, when, response.key, about, place, typed=True) for name, read in reads]
 
 
@@ -160,15 +181,14 @@ def _answers(items: Iterable[Item]) -> Iterator[tuple[str, Answer]]:
 def _as_component(name: str, answer: Answer) -> Component:
     fact = FACTS[name]
     quantity = answer.value_quantity
-    number = answer.value_decimal if answer.value_integer is None else min(answer.value_integer, 10**9)
+    number = answer.value_decimal if answer.value_integer is None else answer.value_integer
     if number is not None and fact.units:  # a bare number is in the unit that the question names
         quantity = Quantity(value=number, code=next(unit for unit, size in fact.units.items() if size == 1))
+    coded = CodeableConcept(coding=(answer.value_coding,)) if answer.value_coding else None
     return Component(
         value_quantity=quantity,
         value_integer=answer.value_integer,
         value_boolean=answer.value_boolean,
         value_string=answer.value_string,
-        value_codeable_concept=CodeableConcept(coding=(answer.value_coding,))
-        if answer.value_coding
-        else None,
+        value_codeable_concept=coded,
     )

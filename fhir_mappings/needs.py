@@ -80,7 +80,7 @@ def unresolved_drugs(resources: Iterable[Resource]) -> set[str]:
 
 def bears_on_a_model(resource: Resource, codes: Codes) -> bool:
     """False only where dropping the resource can change no assessment."""
-    if not isinstance(resource, Observation):
+    if not isinstance(resource, Observation) or (resource.has_member and resource.focus):
         return True
     parts = (resource.code, *(component.code for component in resource.component))
     return any(not FACT_OF_CONCEPT.keys().isdisjoint(codes.of(code)) for code in parts)

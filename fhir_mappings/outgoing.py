@@ -24,7 +24,13 @@ def _reference(key: str | None) -> Json | None:
 
 
 def service_request(
-    patient: str, codings: list[Json], text: str, condition: str | None, side: str | None, priority: str
+    patient: str,
+    codings: list[Json],
+    text: str,
+    condition: str | None,
+    side: str | None,
+    priority: str,
+    day: date,
 ) -> Json:
     code, display = _SIDES.get(side or "", ("", ""))
     arm = {
@@ -39,6 +45,7 @@ def service_request(
             "priority": priority,
             "code": {"coding": codings, "text": text},
             "subject": _reference(patient),
+            "authoredOn": day.isoformat(),
             "reasonReference": [_reference(condition)] if condition else None,
             "bodySite": [arm] if code else None,
         }

@@ -39,7 +39,9 @@ def _pathology(name: str) -> Question:
     text = f"{fact.label} ({fact.unit})" if fact.unit else fact.label
     if fact.choices:
         return Question(name, text, "choice", fact.choices)
-    return Question(name, text, {"boolean": "boolean", "count": "integer"}.get(fact.kind, "decimal"))  # type: ignore[arg-type]
+    if fact.kind == "boolean":
+        return Question(name, text, "boolean")
+    return Question(name, text, "integer" if fact.kind == "count" else "decimal")
 
 
 _BOTHERS = {

@@ -1,17 +1,19 @@
 """What every reader of a resource needs: the codes, the date, and the resources that references lead to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 
 from fhir_mappings import dates
-from fhir_mappings.codes import Codes
+from fhir_mappings.codes import Codes, Concepts
 from fhir_mappings.dates import When
 from fhir_mappings.references import names_of, split_reference
 from fhir_mappings.resources import Base, Reference
 
 # Statuses of what never happened, or will not.
 VOID = frozenset({"entered-in-error", "not-done", "cancelled", "revoked", "declined"})
+# What is said to be about more things than this singles out none of them.
+MAX_NAMED = 50
 
 
 class NotYet(Exception):
@@ -24,6 +26,7 @@ class Reading:
     as_of: date
     zone: tzinfo
     targets: dict[str, Base] = field(default_factory=dict)
+    medications: dict[int, tuple[Concepts, str]] = field(default_factory=dict)  # read once, by id()
 
     def remember(self, resource: Base) -> None:
         for name in names_of(resource):
@@ -39,6 +42,14 @@ class Reading:
             for each in references
             if each.reference
         )
+
+    def about(self, references: Sequence[Reference]) -> tuple[str, ...]:
+        """The keys of a focus or reason."""
+        return self.keys(references) if 0 < len(references) <= MAX_NAMED else ()
+
+    def saved(self, resource: Base) -> When | None:
+        """When the server stored it: the best date for an answer or order that gives none."""
+        return self.past(resource.meta.last_updated) if resource.meta else None
 
     def past(self, text: str) -> When | None:
         """A date that must have come by the assessment date. Raises `NotYet` or `BadDate`."""

@@ -173,6 +173,7 @@ class Observation(Clinical):
     value_boolean: bool | None = None
     value_integer: int | None = None
     value_range: Range | None = None
+    data_absent_reason: CodeableConcept | None = None
     body_site: CodeableConcept | None = None
     has_member: tuple[Reference, ...] = ()
     component: tuple[Component, ...] = ()

@@ -4,6 +4,7 @@ Breast cancer and melanoma share the codes for sentinel biopsy, stage and nodes,
 either. What could be either's is never given to one as fact.
 """
 
+from bisect import insort
 from collections.abc import Iterable
 from datetime import date
 
@@ -16,12 +17,15 @@ from fhir_mappings.drugs import Drug
 from fhir_mappings.events import Event
 from fhir_mappings.facts import FACTS, Cancer
 from fhir_mappings.findings import Finding
+from fhir_mappings.hints import OTHER_CANCER, UNRELATED, WORDED_AXILLARY, WORDED_OTHER_BASIN
 from fhir_mappings.tumours import BREAST_CANCER, BREAST_SITE, MELANOMA, Tumour, date_diagnosis, region
 
 # A biopsy may precede the recorded onset, and neoadjuvant treatment puts the operation long after it.
 _DAYS_BEFORE_ONSET = 90
 _DAYS_OF_PATHOLOGY = {"breast": 540, "melanoma": 365, "other": 540}
 _DAYS_BETWEEN_CANCERS = 180
+
+ANOTHER_TUMOURS = "it could belong to another tumour"
 
 CHEMOTHERAPY = frozenset({"chemotherapy_procedure", "chemotherapy_encounter", "history_of_chemotherapy"})
 MAYBE_CHEMOTHERAPY = frozenset({"antineoplastic_administration_drug_unstated"})
@@ -36,8 +40,8 @@ MELANOMA_SPREAD = frozenset({"melanoma_metastatic_or_recurrent"})
 _ALL: tuple[Cancer, ...] = ("breast", "melanoma", "other")
 _SYSTEMIC = CHEMOTHERAPY | MAYBE_CHEMOTHERAPY
 _ANY_CANCERS = _SYSTEMIC | RADIATION | DISTANT_SPREAD | NODAL_SPREAD
-NODE_OPERATIONS = kinds.NODE_SURGERY | {kinds.WORDED_AXILLARY, kinds.WORDED_OTHER_BASIN}
-_OUTSIDE_THE_AXILLA = frozenset({"groin_node_biopsy", "site_groin_or_neck_nodes", kinds.WORDED_OTHER_BASIN})
+NODE_OPERATIONS = kinds.NODE_SURGERY | {WORDED_AXILLARY, WORDED_OTHER_BASIN}
+_OUTSIDE_THE_AXILLA = frozenset({"groin_node_biopsy", "site_groin_or_neck_nodes", WORDED_OTHER_BASIN})
 _AXILLARY = NODE_OPERATIONS - kinds.OTHER_NODE_SURGERY
 _STAGES = frozenset({"n_category", "m_category", "stage"})  # these may change long after the diagnosis
 _RECEPTORS = {
@@ -61,8 +65,7 @@ class Ties:
         for finding in findings:
             found = self._of_finding(finding)
             if len(found) > 1:
-                note = "it could belong to another tumour"
-                finding = replace(finding, value=None, low=None, high=None, note=note)
+                finding = replace(finding, value=None, low=None, high=None, note=ANOTHER_TUMOURS)
             for tumour in found:
                 tumour.findings.setdefault(finding.name, []).append(finding)
         for tumour in self.tumours:
@@ -144,15 +147,12 @@ class Ties:
 
     def add_drugs(self, drugs: Iterable[Drug]) -> None:
         for drug in drugs:
-            if (
-                drug.only_if_for_cancer
-                and not self._by_reference(drug.about)
-                and not drug.reasons & BREAST_CANCER
-            ):
+            named = self._by_reference(drug.about)
+            if drug.only_if_for_cancer and not named and BREAST_CANCER.isdisjoint(drug.reasons):
                 continue
             endocrine = drug.group in ("endocrine", "maybe-endocrine")
             found = self._candidates(drug.about, drug.reasons, ("breast",) if endocrine else _ALL, True)
-            if not self._by_reference(drug.about):
+            if not named:
                 found = self._by_date(found, drug.when)
             found, doubtful = self._whole_body(found, drug.when)
             for tumour in found:
@@ -176,14 +176,12 @@ class Ties:
             found = self.named.get(diagnosis.source) or self._by_date(breast, diagnosis.date)
             for name, value in stated if len(found) == 1 else ():
                 finding = Finding(name, value, None, None, None, diagnosis.date, diagnosis.source, typed=True)
-                found[0].findings.setdefault(name, []).insert(0, finding)
+                insort(found[0].findings.setdefault(name, []), finding, key=lambda each: time_of(each.when))
 
     def _by_reference(self, about: tuple[str, ...]) -> list[Tumour]:
-        return (
-            list(dict.fromkeys(tumour for key in about for tumour in self.named.get(key, ())))
-            if about
-            else []
-        )
+        if not about:
+            return []
+        return list(dict.fromkeys(tumour for key in about for tumour in self.named.get(key, ())))
 
     def _names_each(self, about: tuple[str, ...], found: list[Tumour]) -> bool:
         return all(any(self.named.get(key) == [tumour] for key in about) for tumour in found)
@@ -199,14 +197,13 @@ class Ties:
         breast, melanoma = not BREAST_CANCER.isdisjoint(reasons), not MELANOMA.isdisjoint(reasons)
         if breast or melanoma:
             return [each for each in found if (breast if each.cancer == "breast" else melanoma)]
-        return [] if kinds.OTHER_CANCER in reasons or (treatment and kinds.UNRELATED in reasons) else found
+        return [] if OTHER_CANCER in reasons or (treatment and UNRELATED in reasons) else found
 
     def _by_site(self, found: list[Tumour], place: Concepts) -> list[Tumour]:
         if not place:
             return found
-        if not BREAST_SITE.isdisjoint(place) and (
-            breast := [each for each in found if each.cancer == "breast"]
-        ):
+        breast = [each for each in found if each.cancer == "breast"]
+        if breast and not BREAST_SITE.isdisjoint(place):
             return breast
         if parts := region(place):
             return [
@@ -273,9 +270,7 @@ def _cancers_of(event: Event) -> tuple[Cancer, ...]:
         return ("breast",)
     if not NODE_OPERATIONS.isdisjoint(concepts):
         axillary = "site_axilla" in event.place or not _AXILLARY.isdisjoint(concepts)
-        elsewhere = (
-            not _OUTSIDE_THE_AXILLA.isdisjoint(concepts | event.place) and "site_axilla" not in event.place
-        )
+        elsewhere = "site_axilla" not in event.place and _OUTSIDE_THE_AXILLA & (concepts | event.place)
         return ("breast", "melanoma") if axillary and not elsewhere else ("melanoma",)
     return ("melanoma",) if not SKIN_EXCISION.isdisjoint(concepts) else ()
 

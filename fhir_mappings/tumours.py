@@ -1,13 +1,15 @@
 """From diagnoses to tumours: a chart repeats one cancer in many Conditions, and may hold several cancers."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 
 from fhir_mappings.codes import Codes, Concepts
 from fhir_mappings.dates import When, time_of
 from fhir_mappings.drugs import Drug
-from fhir_mappings.events import OTHER_CANCER, Event, diagnosis_concepts, is_ruled_out
+from fhir_mappings.events import Event, diagnosis_concepts, is_ruled_out
 from fhir_mappings.facts import FACTS, SKIN_SITES, Cancer
 from fhir_mappings.findings import Finding
+from fhir_mappings.hints import OTHER_CANCER
 from fhir_mappings.resources import Condition
 
 _INVASIVE_BREAST = frozenset(
@@ -32,8 +34,12 @@ MELANOMA = _SKIN_MELANOMA | _MELANOMA_IN_SITU | {"melanoma_organ_unspecified", "
 MELANOMA |= {"melanoma_non_cutaneous", "melanoma_skin_genital_or_anal"}
 
 # Onsets further apart than this are two cancers, not two records of one.
-_SAME_CANCER_DAYS = {"breast": 365, "melanoma": 90, "other": 365}
+_SAME_CANCER_DAYS: dict[Cancer, int] = {"breast": 365, "melanoma": 90, "other": 365}
 _DAYS_TO_PATHOLOGY = 90
+
+
+class TooManyTumours(Exception):
+    pass
 
 
 @dataclass(slots=True, eq=False)
@@ -50,14 +56,25 @@ class Tumour:
     doubtful: set[str] = field(default_factory=set)  # sources that may be another tumour's instead
     drugs: list[Drug] = field(default_factory=list)
     reports: list[str] = field(default_factory=list)
+    # Of all its diagnoses, of which there may be one for every visit.
+    sources: set[str] = field(init=False)
+    concepts: Concepts = field(init=False)
+    only_at_visits: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        [first] = self.diagnoses
+        self.sources, self.concepts = {first.source}, first.concepts | first.place
+        self.only_at_visits = first.at_visit
+
+    def absorb(self, other: "Tumour") -> None:
+        self.diagnoses += other.diagnoses
+        self.sources |= other.sources
+        self.concepts |= other.concepts
+        self.only_at_visits &= other.only_at_visits
 
     @property
     def condition(self) -> str:
         return self.diagnoses[0].source
-
-    @property
-    def concepts(self) -> Concepts:
-        return frozenset().union(*(each.concepts | each.place for each in self.diagnoses))
 
     @property
     def confirmed(self) -> bool:
@@ -66,8 +83,7 @@ class Tumour:
     @property
     def is_skin(self) -> bool:
         """The diagnosis itself says that this melanoma is in the skin."""
-        concepts = self.concepts
-        return not _SKIN_MELANOMA.isdisjoint(concepts) or skin_site(concepts) is not None
+        return not _SKIN_MELANOMA.isdisjoint(self.concepts) or skin_site(self.concepts) is not None
 
 
 def skin_site(concepts: Concepts) -> str | None:
@@ -117,24 +133,52 @@ def is_cancer(condition: Condition, codes: Codes) -> bool:
     return _classify(concepts, codes.of_all(condition.body_site)) is not None
 
 
-def find_tumours(diagnoses: list[Event], sizes: list[Finding]) -> list[Tumour]:
-    """`sizes` are the chart's sizes and thicknesses: two Conditions that each have one are two tumours."""
+def find_tumours(diagnoses: list[Event], sizes: list[Finding], most: int) -> list[Tumour]:
+    """`sizes` are the chart's sizes and thicknesses. Raises `TooManyTumours`."""
     measured = {each.about[0] for each in sizes if len(each.about) == 1}
-    singles = []
+    days_measured: dict[Cancer, list[int]] = {cancer: [] for cancer in _SAME_CANCER_DAYS}
+    for day, name in sorted((each.when.first.toordinal(), each.name) for each in sizes if each.when):
+        for cancer in FACTS[name].cancers:
+            days_measured[cancer].append(day)
+    tumours: list[Tumour] = []
+    for single in _singles(diagnoses):
+        same = [each for each in tumours if _same(each, single, measured, days_measured[single.cancer])]
+        for tumour in same:
+            tumour.absorb(single)
+        if len(same) == 1:
+            _fill_in(same[0], single)
+        elif not same:
+            tumours.append(single)
+            if len(tumours) > most:
+                raise TooManyTumours
+    return tumours
+
+
+def _fill_in(tumour: Tumour, single: Tumour) -> None:
+    tumour.side = tumour.side or single.side
+    if _BREAST_HISTORY.isdisjoint(single.concepts):
+        tumour.invasive |= single.invasive and single.excluded is None
+    if single.onset and not (tumour.onset and tumour.onset.at <= single.onset.at):
+        tumour.onset = single.onset
+
+
+def _singles(diagnoses: list[Event]) -> list[Tumour]:
+    """A tumour for each diagnosis, and two for a cancer of both breasts."""
+    singles: list[Tumour] = []
     for diagnosis in diagnoses:
-        if kind := _classify(diagnosis.concepts, diagnosis.place):
-            # A history code says that there was a cancer, not when.
-            history = not _BREAST_HISTORY.isdisjoint(diagnosis.concepts)
-            both = diagnosis.side == "both"
-            sides = ("left", "right") if both and kind[0] == "breast" else (None if both else diagnosis.side,)
-            for side in sides:
-                singles.append(
-                    Tumour(kind[0], [diagnosis], side, *kind[1:], None if history else diagnosis.when)
-                )
+        if not (kind := _classify(diagnosis.concepts, diagnosis.place)):
+            continue
+        cancer, invasive, excluded = kind
+        # A history code says that there was a cancer, not when.
+        onset = diagnosis.when if _BREAST_HISTORY.isdisjoint(diagnosis.concepts) else None
+        sides = [diagnosis.side]
+        if sides == ["both"]:
+            sides = ["left", "right"] if cancer == "breast" else [None]
+        singles += (Tumour(cancer, [diagnosis], side, invasive, excluded, onset) for side in sides)
     # The most telling records come first, and the vaguer ones join them.
     singles.sort(
         key=lambda each: (
-            not _BREAST_HISTORY.isdisjoint(each.diagnoses[0].concepts),
+            not _BREAST_HISTORY.isdisjoint(each.concepts),
             each.excluded is not None,
             each.side is None and each.cancer == "breast",
             not each.invasive,
@@ -143,33 +187,20 @@ def find_tumours(diagnoses: list[Event], sizes: list[Finding]) -> list[Tumour]:
             each.condition,
         )
     )
-    tumours: list[Tumour] = []
-    for single in singles:
-        same = [each for each in tumours if _same(each, single, measured, sizes)]
-        for tumour in same:
-            tumour.diagnoses += single.diagnoses
-            if len(same) == 1:
-                tumour.side = tumour.side or single.side
-                if _BREAST_HISTORY.isdisjoint(single.diagnoses[0].concepts):
-                    tumour.invasive |= single.invasive and single.excluded is None
-                if single.onset and not (tumour.onset and tumour.onset.at <= single.onset.at):
-                    tumour.onset = single.onset
-        if not same:
-            tumours.append(single)
-    return tumours
+    return singles
 
 
-def _same(tumour: Tumour, other: Tumour, measured: set[str], sizes: list[Finding]) -> bool:
+def _same(tumour: Tumour, other: Tumour, measured: set[str], days_measured: list[int]) -> bool:
     if tumour.cancer != other.cancer or (tumour.side and other.side and tumour.side != other.side):
         return False
     if tumour.onset and other.onset:
         apart = max(tumour.onset.first - other.onset.last, other.onset.first - tumour.onset.last)
         if apart.days > _SAME_CANCER_DAYS[tumour.cancer] and "breast_cancer_recurrent" not in other.concepts:
             first, later = (tumour, other) if tumour.onset.at < other.onset.at else (other, tumour)
-            if not _only_repeats(later, first, sizes):
+            if not _only_repeats(later, first, days_measured):
                 return False
-    if other.condition in measured and any(each.source in measured for each in tumour.diagnoses):
-        return False
+    if other.condition in measured and not measured.isdisjoint(tumour.sources):
+        return False  # each has a size of its own
     if tumour.cancer == "melanoma":
         here, there = region(tumour.concepts), region(other.concepts)
         if here and there and here.isdisjoint(there):
@@ -178,20 +209,18 @@ def _same(tumour: Tumour, other: Tumour, measured: set[str], sizes: list[Finding
     return True
 
 
-def _only_repeats(later: Tumour, first: Tumour, sizes: list[Finding]) -> bool:
+def _only_repeats(later: Tumour, first: Tumour, days_measured: list[int]) -> bool:
     """Some EHRs give each follow-up visit's diagnosis that visit's date as its onset."""
-    if not all(each.at_visit for each in later.diagnoses) or not (later.onset and first.onset):
+    if not later.only_at_visits or not (later.onset and first.onset):
         return False
     if later.side not in (None, first.side) or not region(later.concepts) <= region(first.concepts):
         return False
     # A new primary in the same place has pathology of its own.
-    return not any(
-        each.when
-        and later.cancer in FACTS[each.name].cancers
-        and abs((each.when.first - later.onset.first).days) <= _DAYS_TO_PATHOLOGY
-        and (each.when.first - first.onset.last).days > _SAME_CANCER_DAYS[first.cancer]
-        for each in sizes
+    onset = later.onset.first.toordinal()
+    since = max(
+        onset - _DAYS_TO_PATHOLOGY, first.onset.last.toordinal() + _SAME_CANCER_DAYS[first.cancer] + 1
     )
+    return bisect_left(days_measured, since) >= bisect_left(days_measured, onset + _DAYS_TO_PATHOLOGY + 1)
 
 
 def date_diagnosis(tumour: Tumour, pathology: When | None) -> None:

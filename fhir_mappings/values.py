@@ -98,7 +98,9 @@ def _word(name: str, fact: Fact, word: str) -> Value | None:
 
 def _number(name: str, fact: Fact, holder: Observation | Component) -> Read | None:
     if name == "clark" and holder.value_integer:
-        return Read(fact.answers.get(f"clark_{holder.value_integer}"), note=None)
+        if not 1 <= holder.value_integer <= len(fact.choices):
+            raise _Untrusted("recorded as a number that is not one of its levels")
+        return Read(fact.answers[f"clark_{holder.value_integer}"])
     if not fact.units:
         raise _Untrusted("recorded as a number")
     bounds = _bounds(fact, holder)
@@ -106,7 +108,7 @@ def _number(name: str, fact: Fact, holder: Observation | Component) -> Read | No
         return None
     low, high = bounds
     if fact.choices and (low != int(low) or low != high):
-        raise _Untrusted(f"{low:g} is not one of its levels")
+        raise _Untrusted(f"{low:g} is not one of its levels" if low == high else "recorded as a range")
     if low == high:
         return Read(int(low) if fact.kind == "count" and low == int(low) else low)
     return Read(None, low, high, "recorded as a range")
@@ -128,21 +130,21 @@ def _bounds(fact: Fact, holder: Observation | Component) -> tuple[float, float] 
             return None
         low, high = fact.low if low is None else low, fact.high if high is None else high
     else:
-        count = holder.value_integer
-        quantity = holder.value_quantity or Quantity(value=None if count is None else min(count, 10**9))
+        quantity = holder.value_quantity or Quantity(value=holder.value_integer)
         amount = _amount(fact, quantity)
         if amount is None:
             return None
         match quantity.comparator:
             case "":
                 low = high = amount
-            case "<=" | "<":
-                low, high = fact.low, amount if "=" in quantity.comparator else math.nextafter(amount, -1)
-            case ">=" | ">":
-                low, high = (
-                    amount if "=" in quantity.comparator else math.nextafter(amount, math.inf),
-                    fact.high,
-                )
+            case "<=":
+                low, high = fact.low, amount
+            case "<":
+                low, high = fact.low, math.nextafter(amount, -math.inf)
+            case ">=":
+                low, high = amount, fact.high
+            case ">":
+                low, high = math.nextafter(amount, math.inf), fact.high
             case other:
                 raise _Untrusted(f"the comparator {quoted(other)} is not known")
     if low > high:
@@ -159,6 +161,8 @@ def _amount(fact: Fact, quantity: Quantity | None) -> float | None:
         factor = fact.units.get(_ANNOTATION.sub("", unit).strip().lower().replace("²", "2").replace("^", ""))
     if factor is None:
         raise _Untrusted(f"the unit {quoted(unit)} is not known" if unit else "recorded with no unit")
+    if abs(quantity.value) > 1e9:  # a JSON integer can be too large for a float
+        raise _Untrusted("the number is not plausible")
     # Rounded so that 0.205 cm is the same 2.05 mm as 2.05 mm.
     amount = round(quantity.value * factor, 9) if factor != 1 else float(quantity.value)
     if not fact.low <= amount <= fact.high:

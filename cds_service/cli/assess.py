@@ -25,9 +25,10 @@ def command(
 
     from cards import assess, result_line
     from cds_service.chart_files import read_charts
+    from cds_service.screening.progress import printable
     from cds_service.settings import load_settings
     from cds_service.site import load_site
-    from cds_service.terminal import print_assessments, printable
+    from cds_service.terminal import print_assessments
 
     settings = load_settings(config)
     site = load_site(settings, settings.find_ehr(ehr))

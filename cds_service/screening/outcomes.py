@@ -12,6 +12,7 @@ from cards.arms import Arm
 from cards.breast_pathology import positive_nodes
 from cards.operations import has_nodal_spread, is_metastatic, operations
 from cards.therapy import Therapy, find_therapy
+from cards.treatments import chemotherapy, radiation
 from cds_service.screening.hindsight import (
     Cells,
     Hindsight,
@@ -23,7 +24,7 @@ from cds_service.screening.hindsight import (
 from fhir_mappings.dates import add_months
 from fhir_mappings.events import BREAST_SURGERY
 from fhir_mappings.resources import Condition, Resource
-from fhir_mappings.ties import DISTANT_SPREAD, NODE_OPERATIONS, RADIATION
+from fhir_mappings.ties import DISTANT_SPREAD, NODE_OPERATIONS
 from fhir_mappings.tumours import Tumour
 
 _DAY = timedelta(1)
@@ -66,10 +67,9 @@ def _before_surgery(past: Hindsight) -> Iterator[Cells]:
         year = add_months(operated, _ADJUVANT_MONTHS)
         later = past.on(year)
         tumours = [each for tumour in arm.tumours for each in same_tumours(later, tumour)]
-        radiation = arms.first_certain(tumours, [*arms.treatments(tumours, RADIATION)])
         treatments = {
-            "chemotherapy": arms.chemotherapy(later, tumours, planned=True),
-            "radiation": radiation or later.absent("Procedure"),
+            "chemotherapy": chemotherapy(later, tumours, planned=True),
+            "radiation": radiation(later, tumours),
         }
         cells = cells_of(case, assessment, operated)
         for name, given in treatments.items():

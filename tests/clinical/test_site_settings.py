@@ -47,6 +47,44 @@ def test_a_site_maps_findings_that_have_no_standard_code(assess):
     )
 
 
+FORM = "https://ehr.example.org/Questionnaire/follow-up"
+FORM_ROWS = f"""arm_swelling,{FORM},q1
+joint_pain,{FORM}|2,q2
+clot_signs,{FORM},q3
+answer_yes,urn:local,Y
+answer_no,urn:local,N
+level_3,urn:local,severe"""
+
+
+def own_form(url=f"{FORM}|3", **codes):
+    items = {link: {"valueCoding": local(code)["coding"][0]} for link, code in codes.items()}
+    answered = b.answers("", ago(3), items, questionnaire=url, id="form")
+    return answered | {"item": [{"linkId": "section", "item": answered["item"]}]}
+
+
+def test_a_site_maps_its_own_questionnaire(assess):
+    chart = [*on_therapy(), b.procedure(b.SLNB, ago(420))]
+    result = assess([*chart, own_form(q1="Y", q2="severe", q3="N")], code_map=FORM_ROWS)
+    assert result.one(POSTOP).advice == ("measure-arm", "soon")
+    assert result.one(POSTOP).inputs["arm_swelling"]["source"] == "QuestionnaireResponse/form"
+    therapy = result.one(ADHERENCE)
+    assert (therapy.value("joint_pain"), therapy.value("clot_signs")) == (3, False)
+    assert therapy.recommendation == "adherence-outreach"
+    clot = assess([*chart, own_form(q3="Y")], code_map=FORM_ROWS)
+    assert clot.one(ADHERENCE).advice == ("clinician-review", "same-day")
+
+
+@pytest.mark.parametrize("form", [own_form("https://ehr.example.org/other", q1="Y"), own_form(q1="maybe")])
+def test_another_form_or_an_unmapped_answer_is_no_answer(assess, form):
+    found = assess([*breast(days=120), form], code_map=FORM_ROWS).one(POSTOP)
+    assert (found.value("arm_swelling"), found.recommendation) == (None, "ask-arm-swelling")
+
+
+def test_a_sites_question_with_no_value_is_not_swelling(assess):
+    chart = [*breast(days=120), b.observation(local("SWOLLEN?"), ago(3))]
+    assert assess(chart, code_map="arm_swelling,urn:local,SWOLLEN?").one(POSTOP).value("arm_swelling") is None
+
+
 def test_a_site_maps_discharge_from_hospice(assess):
     chart = [*breast(), b.order(b.sct("385763009"), ago(20)), b.procedure(local("OUT"), ago(3))]
     assert assess(chart, code_map="hospice_discharge,urn:local,OUT").all(PREOP)
@@ -157,7 +195,10 @@ def test_a_discontinuation_model_scores_only_what_it_was_fitted_for(assess, inst
 def test_a_risk_of_stopping_is_not_shown_beside_signs_of_a_clot(assess, installed):
     chart = [*on_therapy(), b.symptoms(ago(3), joint_pain=2, clot_signs=True)]
     found = assess(chart, settings=installed(STOPPING_FIT)).one(ADHERENCE)
-    assert (found.recommendation, found.risk) == ("clinician-review", None)
+    assert (found.recommendation, found.risk, found.evidence) == ("clinician-review", None, "rules")
+    card = Hook(chart, options=Options(site_models={ADHERENCE: STOPPING_FIT})).card(ADHERENCE)
+    assert "Evidence: rules" in card["detail"]
+    assert "Not known" not in card["detail"]
 
 
 def test_baseline_bmi_is_worked_out_from_weight_and_height(assess, installed):

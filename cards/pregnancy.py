@@ -1,0 +1,83 @@
+"""Whether a patient is pregnant or breastfeeding, and when she last was."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from cards.assessment import Input
+from cards.case import Case, from_event, from_finding
+from fhir_mappings.dates import When, add_months, time_of
+from fhir_mappings.events import Event
+
+# How long a pregnancy or lactation that nobody closed in the chart is taken to last.
+_LASTS_MONTHS = {"pregnancy": 10, "lactation": 24}
+_MONTHS_LEFT = {"pregnancy_second_trimester": 7, "pregnancy_third_trimester": 4}
+
+
+@dataclass(frozen=True, slots=True)
+class Spell:
+    """One record of a pregnancy or lactation."""
+
+    name: str
+    record: Input
+    until: date  # its last day, as far as the chart shows
+    closed: bool = False
+
+
+def spells(case: Case) -> list[Spell]:
+    """Pregnancies and then lactations, the most telling record first."""
+    return [spell for name in _LASTS_MONTHS for spell in reversed(list(_spells(case, name)))]
+
+
+def current(case: Case, found: list[Spell]) -> Spell | None:
+    return next((each for each in found if not each.closed and each.until > case.chart.as_of), None)
+
+
+def _spells(case: Case, name: str) -> Iterator[Spell]:
+    diagnoses = [each for each in case.chart.events if name in each.concepts and each.is_diagnosis]
+    answers = case.chart.findings.get(name, ())
+    if not diagnoses and not answers:
+        return
+    denials = [each.when for each in answers if each.value is False and each.when]
+    ends = sorted(_ends_of_pregnancies(case)) if name == "pregnancy" else []
+
+    def until(when: When, lapses: date) -> date:
+        """The first denial or delivery that follows the record, or else the day that it lapses."""
+        denial = bisect_right(denials, False, key=lambda each: each.after(when))
+        end = bisect_left(ends, when.first)
+        return min([lapses, *(each.first for each in denials[denial : denial + 1]), *ends[end : end + 1]])
+
+    for event in diagnoses:
+        if event.ended:
+            last = event.ended.last
+        elif event.date:
+            last = until(event.date, _lapses(name, event, event.date))
+        else:
+            last = date.min if event.over else date.max
+        yield Spell(name, from_event(True, event), last, event.over)
+    for answer in answers:
+        if answer.value and answer.when:
+            yield Spell(
+                name,
+                from_finding(answer),
+                until(answer.when, add_months(answer.when.last, _LASTS_MONTHS[name])),
+            )
+        elif answer.value and not denials and not ends:  # with no date, any word to the contrary ends it
+            yield Spell(name, from_finding(answer), date.max)
+
+
+def _lapses(name: str, diagnosis: Event, when: When) -> date:
+    months = _LASTS_MONTHS[name]
+    if name == "lactation":
+        return add_months(max(when, diagnosis.recorded or when, key=time_of).last, months)
+    return add_months(when.last, min(_MONTHS_LEFT.get(concept, months) for concept in diagnosis.concepts))
+
+
+def _ends_of_pregnancies(case: Case) -> Iterator[date]:
+    """A delivery or loss ends every record of that pregnancy: nobody closes the antenatal visits' diagnoses."""
+    for event in case.chart.events:
+        if "pregnancy_ended" in event.concepts and event.state == "done" and event.date:
+            yield event.date.first
+        elif "pregnancy" in event.concepts and event.ended and not event.at_visit:
+            yield event.ended.first

@@ -1,0 +1,89 @@
+"""Which of a record's resources are this patient's, and which copy of each counts."""
+
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import TypeVar
+
+import msgspec
+
+from fhir_mappings import dates
+from fhir_mappings.events import is_ruled_out
+from fhir_mappings.reading import VOID
+from fhir_mappings.record import Record
+from fhir_mappings.references import Patients, patient_id
+from fhir_mappings.resources import Base, Clinical, Condition, Medication, Patient
+
+_Resource = TypeVar("_Resource", bound=Base)
+
+
+class NoPatient(LookupError):
+    """The record holds no readable Patient with the expected id."""
+
+
+@dataclass(slots=True)
+class Owned:
+    patient: Patient
+    patients: Patients
+    resources: list[Clinical] = field(default_factory=list)  # each once
+    medications: list[Medication] = field(default_factory=list)  # the newest last
+    replaced: list[Clinical] = field(default_factory=list)  # other copies, which references may still name
+    nobodys: list[Clinical] = field(default_factory=list)
+    strangers: set[type] = field(default_factory=set)  # the types of other patients' resources
+
+
+def own_resources(record: Record) -> Owned:
+    """Raises `NoPatient`."""
+    people = [each for each in record.resources if type(each) is Patient]
+    people = [each for each in people if patient_id(each) == record.patient_id]
+    if not people:
+        raise NoPatient
+    owned = Owned(_oldest_first(people)[-1], Patients(people, record.base))
+    usual = f"Patient/{record.patient_id}"
+    kept: dict[tuple[type, str], Clinical] = {}
+    repeats: dict[tuple[type, str], list[Clinical]] = {}
+    medications = [each for each in record.drafts if isinstance(each, Medication)]
+    for resource in record.resources:
+        if not isinstance(resource, Clinical):
+            if isinstance(resource, Medication):
+                medications.append(resource)
+            continue
+        subject = resource.subject
+        if (subject and subject.reference == usual) or owned.patients.owner(subject):
+            if not (resource.id or resource.full_url):
+                resource = _named_by_content(resource)
+            key = type(resource), resource.id or resource.full_url
+            if (first := kept.setdefault(key, resource)) is not resource:
+                repeats.setdefault(key, [first]).append(resource)
+        elif owned.patients.names_a_stranger(subject):
+            owned.strangers.add(type(resource))
+        else:
+            owned.nobodys.append(resource)
+    for key, copies in repeats.items():
+        *older, kept[key] = _oldest_first(copies)
+        owned.replaced += older
+    owned.resources, owned.medications = list(kept.values()), _oldest_first(medications)
+    return owned
+
+
+def _named_by_content(resource: _Resource) -> _Resource:
+    """Two resources with no id must not pass for one source."""
+    digest = sha256(msgspec.json.encode(resource)).hexdigest()[:16]
+    return msgspec.structs.replace(resource, id=f"no-id-{digest}")
+
+
+def _oldest_first(copies: list[_Resource]) -> list[_Resource]:
+    return sorted(copies, key=_newness) if len(copies) > 1 else copies
+
+
+def _newness(resource: Base) -> tuple[float, int, str, bool, bytes]:
+    """Of two copies the newer wins; failing that a retraction; failing that the same one in any order."""
+    meta = resource.meta
+    try:
+        updated = dates.parse(meta.last_updated if meta else "")
+    except dates.BadDate:
+        updated = None
+    version = meta.version_id if meta else ""
+    retracted = getattr(resource, "status", "") in VOID or (
+        isinstance(resource, Condition) and is_ruled_out(resource)
+    )
+    return dates.time_of(updated), len(version), version, retracted, msgspec.json.encode(resource)
