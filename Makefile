@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# pip compiles what it copies, but an editable install copies nothing.
+COMPILE := $(BIN)/python -m compileall -q risk_models fhir_mappings cards cds_service
 
 .PHONY: demo install test lint bench lock
 
@@ -33,9 +35,11 @@ $(BIN)/python:
 .venv/.runtime: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing onco-cds into .venv"
 	@$(INSTALL) .
+	@$(COMPILE)
 	@touch $@
 
 .venv/.everything: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing onco-cds, its extras and its test tools into .venv"
 	@$(INSTALL) '.[fit,postgres,dask,dev]'
+	@$(COMPILE)
 	@touch .venv/.runtime $@
