@@ -23,6 +23,7 @@ from cds_service.hooks.auth import Unauthorised
 from cds_service.hooks.routes import Hooks, check_names
 from cds_service.keys import JWKS_PATH, Keys
 from cds_service.middleware import NOTES, LoopbackOnly, Observed, json_response, problem
+from cds_service.rates import PerMinute
 from cds_service.service import Service
 from cds_service.settings import Settings
 from cds_service.site import load_site
@@ -54,10 +55,19 @@ def create_app(
         raise UserError("set public_url in the settings: it is the address at which EHRs call this service")
     check_names(settings)
     sites = {ehr.id: load_site(settings, ehr, allow_synthetic=allow_synthetic) for ehr in settings.ehr}
-    keys = Keys(settings.state_dir)
-    http = new_http(loopback_only=dev)
-    pools = {ehr.id: new_http(loopback_only=dev) for ehr in settings.ehr}
-    service = Service(settings, settings.public_url, Store(settings), keys, http, pools, sites, now)
+    with_app = [ehr.id for ehr in settings.ehr if ehr.smart]
+    service = Service(
+        settings,
+        settings.public_url,
+        keys=Keys(settings.state_dir),
+        store=Store(settings),
+        http=new_http(loopback_only=dev),
+        pools={ehr.id: new_http(loopback_only=dev) for ehr in settings.ehr},
+        sign_in_pools={name: new_http(loopback_only=dev) for name in with_app},
+        launches={name: PerMinute(settings.limits.launches_per_minute) for name in with_app},
+        sites=sites,
+        now=now,
+    )
 
     middleware = [Middleware(LoopbackOnly)] if dev else []
     if settings.cors_origins:
@@ -87,6 +97,8 @@ def create_app(
 
 
 async def _refuse(request: Request, error: HTTPException) -> Response:
+    # What follows a colon may quote the request, so only the caller is told that.
+    request.scope[NOTES]["reason"] = error.detail.partition(":")[0]
     return problem(error.status_code, error.detail, error.headers)
 
 
@@ -131,7 +143,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     sweeper = asyncio.create_task(_sweep(service.store))
     yield
     sweeper.cancel()
-    for pool in (service.http, *service.pools.values()):
+    for pool in (service.http, *service.pools.values(), *service.sign_in_pools.values()):
         await pool.aclose()
     service.store.close()
 

@@ -68,11 +68,11 @@ class Keys:
         self.generations()
         return self._fernet.encrypt(data)
 
-    def decrypt(self, token: bytes, max_age_seconds: int | None = None) -> bytes | None:
-        """None if it was altered, is too old, or its key has been retired."""
+    def decrypt(self, token: bytes) -> bytes | None:
+        """None if it was altered, or its key has been retired."""
         self.generations()
         try:
-            return self._fernet.decrypt(token, max_age_seconds)
+            return self._fernet.decrypt(token)
         except InvalidToken:
             return None
 

@@ -8,6 +8,7 @@ import httpx
 
 from cds_service.fhir_client import FhirClient, TokenSource
 from cds_service.keys import Keys
+from cds_service.rates import PerMinute
 from cds_service.settings import EhrSettings, Settings
 from cds_service.site import Site
 from cds_service.store.database import Store
@@ -19,8 +20,11 @@ class Service:
     public_url: str
     store: Store
     keys: Keys
-    http: httpx.AsyncClient  # for keys and OAuth
+    http: httpx.AsyncClient  # for the EHRs' JWK Sets
     pools: dict[str, httpx.AsyncClient]  # for FHIR, by EHR id: a slow one cannot use up another's connections
+    # By the id of each EHR that has the app. Anyone can start a launch, so hooks share no connection with one.
+    sign_in_pools: dict[str, httpx.AsyncClient]
+    launches: dict[str, PerMinute]
     sites: dict[str, Site]  # by EHR id
     now: Callable[[], datetime]  # dates assessments and records. Tokens expire by the real clock
 

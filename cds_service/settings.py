@@ -6,6 +6,7 @@ import tomllib
 from dataclasses import asdict
 from datetime import tzinfo
 from difflib import get_close_matches
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -27,12 +28,18 @@ from pydantic import (
 )
 
 from cards.options import Windows
-from cds_service.addresses import is_secure
+from cds_service.addresses import is_secure, same_base
 from cds_service.errors import UserError
 
 _PREFIX = "ONCO_CDS_"
 # ONCO_CDS_CONFIG names the file. Kubernetes sets the others for any Service whose name starts with onco-cds.
-_NOT_A_SETTING = re.compile(r"ONCO_CDS_CONFIG$|.*_SERVICE_HOST$|.*_PORT(_|$)")
+# None of those has a `__`, as ONCO_CDS_EHR__PORT_ARTHUR__SILENT does.
+_NOT_A_SETTING = re.compile(r"ONCO_CDS_CONFIG$|(?!.*__).*(_SERVICE_HOST$|_PORT(_|$))")
+_HYPHENATED = ("override_days", "order_codes")  # their keys have hyphens, which a variable's name cannot
+_WINDOW_SPANS = (
+    ("ask_swelling_from_months", "ask_swelling_until_months"),
+    ("coverage_minimum_days", "coverage_lookback_days"),
+)
 
 
 def _secure(url: str) -> str:
@@ -66,6 +73,12 @@ def _zone(name: str) -> str:
     return name
 
 
+def _ehr_id(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise ValueError("must be 1 to 64 letters, digits, - and _, starting with a letter or digit")
+    return name
+
+
 def _split(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
@@ -75,6 +88,9 @@ def _windows(windows: Windows) -> Windows:
         most = 100 if name.endswith("percent") else 1200 if "months" in name else 36500
         if not 0 < value <= most:
             raise ValueError(f"{name} must be from 1 to {most}")
+    for shortest, longest in _WINDOW_SPANS:  # or that advice would never be given
+        if getattr(windows, shortest) > getattr(windows, longest):
+            raise ValueError(f"{shortest} must not be more than {longest}")
     return windows
 
 
@@ -133,7 +149,7 @@ class OrderCode(Section):
 
 
 class EhrSettings(Section):
-    id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+    id: Annotated[str, AfterValidator(_ehr_id)]
     fhir_base: BaseUrl
     issuer: Text | None = None
     tenant: Text | None = None
@@ -161,6 +177,7 @@ class Limits(Section):
     entries: PositiveInt = 50_000  # resources in one request, and in one search
     pages: PositiveInt = 50
     hook_seconds: Annotated[PositiveFloat, Field(le=60)] = 2.0
+    launches_per_minute: PositiveInt = 600  # of the app, for each EHR in each worker
 
 
 class Settings(Section):
@@ -185,6 +202,11 @@ class Settings(Section):
                 shared = one.issuer and one.issuer == other.issuer
                 if shared and (one.tenant == other.tenant or not (one.tenant and other.tenant)):
                     raise ValueError(f"{other.id} and {one.id} share an issuer, so each needs its own tenant")
+                if one.smart and other.smart and same_base(one.fhir_base, other.fhir_base):
+                    raise ValueError(
+                        f"{other.id} and {one.id} share a fhir_base, so a launch could not tell them apart: "
+                        "give only one an [ehr.smart]"
+                    )
         return self
 
     @property
@@ -228,13 +250,11 @@ def load_settings(config: Path | None) -> Settings:
 
 def _read_toml(config: Path) -> dict[str, Any]:
     try:
-        data = config.read_bytes()
-        # Windows editors add a byte-order mark, and PowerShell's > writes UTF-16.
-        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        return tomllib.loads(config.read_text("utf-8-sig"))
     except OSError as error:
         raise UserError(f"cannot read the settings file {config}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise UserError(f"{config} is not UTF-8 text") from None
+        raise UserError(f"{config} is not UTF-8, as TOML must be: save it again as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{config} is not valid TOML: {error}") from None
 
@@ -245,7 +265,10 @@ def _variable_form(key: object) -> str:
 
 def _override(values: dict[str, Any], name: str, value: str) -> None:
     """`__` steps into a table, and picks an EHR by its id: ONCO_CDS_EHR__GENERAL__SMART__CLIENT_SECRET."""
-    *steps, last = name.removeprefix(_PREFIX).lower().split("__")
+    path = name.removeprefix(_PREFIX).lower().split("__")
+    *steps, last = (
+        step.replace("_", "-") if above in _HYPHENATED else step for above, step in pairwise(["", *path])
+    )
     table: Any = values
     for step in steps:
         if isinstance(table, list):

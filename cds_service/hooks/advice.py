@@ -15,6 +15,7 @@ from cds_service.addresses import is_loopback, same_base
 from cds_service.fhir_client import FhirClient
 from cds_service.fhir_records import read_record
 from cds_service.hooks.request import Call
+from cds_service.identities import CLINICIANS
 from cds_service.service import Service
 from cds_service.settings import EhrSettings
 from cds_service.smart.context import app_context, with_telling_drafts
@@ -23,7 +24,6 @@ from fhir_mappings.chart import Chart, NoPatient
 from fhir_mappings.needs import TYPES
 from fhir_mappings.record import Record
 
-_CLINICIANS = ("Practitioner/", "PractitionerRole/")
 _FETCHING_SHARE = 0.9  # of a hook's time. The rest is for scoring and recording
 _MANY_RESOURCES = 5000
 
@@ -41,7 +41,7 @@ class Adviser:
 
     async def advise(self, call: Call, service_id: str, started: float, notes: dict[str, Any]) -> list[bytes]:
         """The cards to return, as JSON. `notes` go to the log."""
-        if not call.user.startswith(_CLINICIANS) or (
+        if not call.user.startswith(CLINICIANS) or (
             call.hook != "patient-view" and not call.drafts.resources
         ):
             return []
@@ -82,7 +82,8 @@ class Adviser:
             unread = {kind for one in assessments if one.model not in self._silent for kind in one.unread}
             if unread:
                 raise HTTPException(
-                    412, f"No advice is possible without all of: {', '.join(sorted(unread))}."
+                    412,
+                    f"No advice is possible, since {', '.join(sorted(unread))} could not be read in full.",
                 )
         return shown
 

@@ -10,6 +10,7 @@ from msgspec import Meta, Raw, Struct
 from starlette.exceptions import HTTPException
 
 from cds_service.fhir_client import decode_bundle, too_many_values
+from cds_service.identities import ID
 from cds_service.settings import Limits
 from cds_service.smart.scopes import allows
 from fhir_mappings.decode import NotFhir, Page, Payload, decode_page, page_of
@@ -20,10 +21,7 @@ T = TypeVar("T")
 Hook = Literal["patient-view", "order-select", "order-sign"]
 HOOKS: tuple[str, ...] = get_args(Hook)
 
-# Wider than FHIR's ids, since Epic's run to 194 characters, but with nothing that could alter a search.
-_ID = r"(?!\.+$)[\w.:~-]{1,256}"
-_PATIENT = re.compile(_ID)
-_USER = re.compile(rf"(?:https?://\S{{1,500}}/)?([A-Z][A-Za-z]{{1,40}}/{_ID})")
+_USER = re.compile(rf"(?:https?://\S{{1,500}}/)?([A-Z][A-Za-z]{{1,40}}/{ID.pattern})")
 _NARROW_SCOPE = re.compile(r"/(\*|[A-Za-z]{1,40})\.[a-z]{1,5}\?")
 
 
@@ -128,7 +126,7 @@ def _check(request: HookRequest[Payload | None] | HookRequest[Raw]) -> str:
     user = _USER.fullmatch(context.user_id)
     if not user:
         raise HTTPException(400, "context.userId must be Type/id, such as Practitioner/123.")
-    if not _PATIENT.fullmatch(context.patient_id):
+    if not ID.fullmatch(context.patient_id):
         raise HTTPException(400, "context.patientId must be a bare FHIR id.")
     if not request.hook_instance.isprintable():
         raise HTTPException(400, "hookInstance must be a UUID.")

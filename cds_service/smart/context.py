@@ -25,9 +25,10 @@ def with_telling_drafts(record: Record, chart: Chart) -> Record:
         return record
     read = {each.source for each in chart.events} | {each.source for each in chart.drugs}
     drafts = [each for each in record.drafts if each.key in read]
-    selected = record.selected and frozenset(
-        each for each in record.selected if any(split_reference(each)[1] in names_of(d) for d in drafts)
-    )
+    selected = record.selected
+    if selected:
+        names = {name for draft in drafts for name in names_of(draft)}
+        selected = frozenset(each for each in selected if split_reference(each)[1] in names)
     if named := {split_reference(each)[1] for each in unresolved_drugs(drafts)}:
         held = (*record.drafts, *record.resources)
         drafts += [each for each in held if isinstance(each, Medication) and names_of(each) & named]

@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from cds_service.addresses import is_under, same_base
+from cds_service.identities import ID
 from cds_service.service import Service
 from cds_service.settings import EhrSettings
 from cds_service.smart import problems, scopes
@@ -24,7 +25,6 @@ LAUNCH_LIFE = timedelta(minutes=10)
 SESSION_LIFE = timedelta(hours=1)
 
 _MAX_LAUNCH = 8192
-_PATIENT_ID = re.compile(r"(?!\.+$)[A-Za-z0-9._-]{1,256}")  # FHIR allows 64 characters; Epic sends more
 _USER = re.compile(r"(?:^|/)([A-Z][A-Za-z]+/[^/?#]+)(?:/_history/[^/]+)?$")
 
 
@@ -61,6 +61,8 @@ async def start(service: Service, iss: str, launch: str) -> Started:
         raise problems.unknown_ehr()
     if len(launch) > _MAX_LAUNCH:
         raise problems.misconfigured("The EHR's launch parameter is too long.")
+    if not service.launches[found.id].admit():
+        raise problems.too_many_launches()
     ehr, smart = registration(service, found.id)
     client = OAuthClient(service, ehr, smart)
     endpoints = await client.discover()
@@ -96,7 +98,7 @@ async def finish(service: Service, callback: Callback) -> Session:
         raise (problems.denied("temporarily_unavailable") if problem.retry else problem) from None
 
     patient = (tokens.patient or "").removeprefix("Patient/")
-    if not _PATIENT_ID.fullmatch(patient):
+    if not ID.fullmatch(patient):
         raise problems.no_patient()
     if user and user.startswith("Patient/") and user != f"Patient/{patient}":
         raise problems.other_patient()

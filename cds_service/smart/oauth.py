@@ -1,5 +1,6 @@
 """The app's side of SMART App Launch 2.2: discovery, the token endpoint and the id_token."""
 
+import asyncio
 import time
 from typing import Any
 from urllib.parse import urljoin
@@ -21,6 +22,7 @@ from cds_service.service import Service
 from cds_service.settings import EhrSettings, SmartSettings
 from cds_service.smart import problems
 
+CALL_SECONDS = 15
 _MAX_BYTES = 1 << 20
 _SKEW_SECONDS = 60
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -154,11 +156,11 @@ class OAuthClient:
 
     async def _call(self, method: str, url: str, headers: dict[str, str] | None = None, **body: Any) -> Reply:
         headers = {"Accept": "application/json", **(headers or {})}
+        http = self._service.sign_in_pools[self._ehr.id]
         try:
-            reply = await send(
-                self._service.http, method, url, max_bytes=_MAX_BYTES, headers=headers, timeout=15, **body
-            )
-        except FhirError:
+            async with asyncio.timeout(CALL_SECONDS):  # the wait for a connection counts too
+                reply = await send(http, method, url, max_bytes=_MAX_BYTES, headers=headers, **body)
+        except (FhirError, TimeoutError):
             raise problems.outage("signing you in") from None
         if reply.status >= 500 or reply.status == 429:
             raise problems.outage("signing you in")

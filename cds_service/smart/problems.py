@@ -28,6 +28,11 @@ def unknown_ehr() -> Problem:
     )
 
 
+def too_many_launches() -> Problem:
+    happened = "It has been opened more often in the last minute than it is set to allow."
+    return Problem(429, "The app is busy", happened, RETRY, retry=True)
+
+
 def launch_expired() -> Problem:
     return Problem(
         400,
@@ -113,7 +118,7 @@ def cannot_write(type_: str) -> Problem:
     )
 
 
-def not_saved(type_: str, status: int | None) -> Problem:
+def not_saved(type_: str, status: int | None, *, refused: bool, searchable: bool) -> Problem:
     kept = "Nothing on this page has been lost."
     if status == 403:
         return cannot_write(type_)
@@ -124,16 +129,16 @@ def not_saved(type_: str, status: int | None) -> Problem:
             "Your session with the EHR has ended.",
             f"{kept} Note it down, then open the app again.",
         )
-    if status and 400 <= status < 500 and status not in (408, 429):
+    if refused and status != 429:
         return Problem(
             502, "Not saved", f"The EHR refused it (error {status}).", f"{kept} Tell your EHR support team."
         )
-    return Problem(
-        502,
-        "Not saved yet",
-        "The EHR did not confirm that it was saved.",
-        f"{kept} Try saving again in a moment.",
+    remedy = (
+        "Try saving again in a moment."
+        if refused or searchable
+        else "The app may not check whether it arrived, so look in the chart before you save again."
     )
+    return Problem(502, "Not saved yet", "The EHR did not confirm that it was saved.", f"{kept} {remedy}")
 
 
 def unreadable_request() -> Problem:

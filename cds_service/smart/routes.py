@@ -1,5 +1,6 @@
 """The app's addresses. Only the empty shell is fetched by GET; all else needs the session's bearer handle."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +13,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from cards.resources import risk_assessment
+from cds_service.hooks import bodies
 from cds_service.middleware import NOTES, json_response
 from cds_service.smart import forms, launch, problems
 from cds_service.smart.pages import Pages
@@ -119,8 +121,9 @@ async def _opened(request: Request) -> tuple[Ask, Pages]:
 
 async def _body(request: Request, kind: type[T]) -> T:
     try:
-        return msgspec.json.decode(await request.body(), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        async with asyncio.timeout(bodies.UPLOAD_SECONDS):
+            return msgspec.json.decode(await request.body(), type=kind)
+    except (TimeoutError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise problems.unreadable_request() from None
 
 

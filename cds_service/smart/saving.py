@@ -3,6 +3,7 @@
 import logging
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from urllib.parse import urlencode
 
 from cds_service.fhir_client import FhirClient, FhirError
 from cds_service.logs import log
@@ -25,21 +26,37 @@ async def save_once(session: Session, resource: dict[str, Any], identifier: dict
         if before == "saved":
             return
         client = session.fhir()
+        token = f"{identifier['system']}|{identifier['value']}"
+        searchable = scopes.allows(session.grant.access.scope, kind, "s")
         try:
-            if not (before == "sent" and await _arrived(session, client, kind, identifier)):
+            if not (before == "sent" and searchable and await _arrived(session, client, kind, token)):
                 await session.vault.put(name, "sent", until)
-                condition = f"identifier={identifier['system']}|{identifier['value']}"
-                await client.create(resource, if_none_exist=condition)
+                await client.create(resource, if_none_exist=f"identifier={token}")
         except FhirError as error:
             log("app-write-failed", logging.WARNING, ehr=session.ehr.id, type=kind, reason=str(error))
-            raise problems.not_saved(kind, error.status) from None
+            refused = error.status is not None and 400 <= error.status < 500 and error.status != 408
+            if refused and before is None:
+                await session.vault.take(name, str)  # nothing was stored, so the next try need not search
+            raise problems.not_saved(kind, error.status, refused=refused, searchable=searchable) from None
         await session.vault.put(name, "saved", until)
     log("app-write", ehr=session.ehr.id, type=kind)
 
 
-async def _arrived(session: Session, client: FhirClient, kind: str, identifier: dict[str, str]) -> bool:
+async def _arrived(session: Session, client: FhirClient, kind: str, token: str) -> bool:
     """An earlier attempt went unanswered. Did it reach the chart?"""
-    if not scopes.allows(session.grant.access.scope, kind, "s"):
-        return False
-    found = await client.search(f"{kind}?patient={session.grant.patient}")
-    return any(each.get("identifier") in (identifier, [identifier]) for each in found)
+    hers = f"{kind}?patient={session.grant.patient}"
+    try:
+        found = await client.search(f"{hers}&{urlencode({'identifier': token})}")
+    except FhirError as error:
+        if error.status != 400:
+            raise
+        found = await client.search(hers)  # a server with no conditional create may lack that parameter too
+    # Checked here, since a server may ignore a parameter that it does not know.
+    return any(token in _tokens(each) for each in found)
+
+
+def _tokens(resource: dict[str, Any]) -> list[str]:
+    """The EHR may have added an identifier of its own, or a `use` to ours."""
+    held = resource.get("identifier")
+    listed = held if isinstance(held, list) else [held]
+    return [f"{each.get('system')}|{each.get('value')}" for each in listed if isinstance(each, dict)]

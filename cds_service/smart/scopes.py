@@ -27,6 +27,8 @@ def requested(smart: SmartSettings, capabilities: Collection[str], *, standalone
     scopes += [f"patient/{type_}.{'rs' if v2 else 'read'}" for type_ in TYPES]
     if smart.write:
         scopes += [f"patient/{type_}.{'c' if v2 else 'write'}" for type_ in WRITTEN_TYPES]
+        # To find out whether a write that went unanswered reached the chart.
+        scopes.append(f"patient/RiskAssessment.{'s' if v2 else 'read'}")
     return " ".join(scopes)
 
 

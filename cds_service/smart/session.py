@@ -11,6 +11,7 @@ import msgspec
 
 from cds_service.fhir_client import FhirClient, FhirError
 from cds_service.fhir_records import read_record
+from cds_service.identities import CLINICIANS
 from cds_service.logs import log
 from cds_service.service import Service
 from cds_service.settings import EhrSettings, SmartSettings
@@ -95,7 +96,7 @@ class Session:
 
     @property
     def practitioner(self) -> bool:
-        return (self.grant.user or "").startswith(("Practitioner/", "PractitionerRole/"))
+        return (self.grant.user or "").startswith(CLINICIANS)
 
     def require_practitioner(self) -> None:
         if not self.practitioner:
@@ -177,8 +178,8 @@ class Session:
                 record = replace(record, resources=(await self.fhir().read(f"Patient/{patient}")).resources)
             except FhirError as error:
                 failures.append(error)
-        for failure in failures:
-            log("app-read-failed", logging.WARNING, ehr=self.ehr.id, reason=str(failure))
+        for reason in sorted({str(failure) for failure in failures}):
+            log("app-read-failed", logging.WARNING, ehr=self.ehr.id, reason=reason)
         statuses = {failure.status for failure in failures}
         if not any(resource.key.startswith("Patient/") for resource in record.resources):
             if 401 in statuses:

@@ -207,5 +207,7 @@ def _postgresql(address: str) -> Engine:
             connect_args={"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 3000 * _WAIT_SECONDS},
         )
     except ImportError:
-        raise UserError("PostgreSQL needs its driver: pip install 'onco-cds[postgres]'") from None
+        raise UserError(
+            "PostgreSQL needs its driver. From the onco-cds source folder, run: pip install '.[postgres]'"
+        ) from None
     return engine

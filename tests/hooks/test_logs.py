@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from cds_service.hooks import advice
-from tests.hooks.rig import admit, http
+from tests.hooks.rig import HOOK, admit, http
 
 NOISY_LIBRARIES = """
 import logging, sys, warnings
@@ -42,3 +42,14 @@ def test_a_bug_is_logged_with_its_place_but_not_its_text(ehr, caller, service, c
     assert (response.status_code, record.fields["error"]) == (500, "KeyError")
     assert record.fields["trace"][-1].startswith("hooks/test_logs.py:")
     assert patient not in response.text + str(record.__dict__)
+
+
+def test_a_refused_request_is_logged_with_its_cause_but_none_of_its_text(ehr, caller, caplog):
+    caplog.set_level(logging.INFO, "onco-cds")
+    request = caller.viewing(admit(ehr))
+    for hook in ("order-sign", "Marked Name"):
+        assert caller.post(HOOK, request | {"hook": hook}).status_code == 400
+    caller.get("/healthz")  # a request is logged just after its answer
+    reasons = [each.fields["reason"] for each in caplog.records if each.levelname == "WARNING"]
+    assert "draftOrders is required" in reasons[0]
+    assert reasons[1] == "The body is not as CDS Hooks specifies"

@@ -58,6 +58,14 @@ def config(tmp_path):
         (TOP + "override_days.busy = 3" + EHR, "has busy. Choose from"),
         (TOP + "windows.supply_gap_days = 0" + EHR, "supply_gap_days must be from 1"),
         (TOP + "windows.coverage_percent = 101" + EHR, "from 1 to 100"),
+        (TOP + "windows.coverage_lookback_days = 60" + EHR, "coverage_minimum_days must not be more"),
+        (TOP + "windows.ask_swelling_from_months = 61" + EHR, "not be more than ask_swelling_until"),
+        (TOP + EHR.replace("st-marys", "St Mary's"), "id: must be 1 to 64 letters"),
+        (
+            TOP
+            + "".join(EHR.replace("st-marys", n) + f'tenant = "{n}"\nsmart.client_id = "c"' for n in "ab"),
+            "share a fhir_base",
+        ),
         (TOP + 'timezone = "Eastern"' + EHR, "IANA"),
         (TOP + 'cors_origins = ["*"]' + EHR, "cors_origins[1]"),
         (TOP + 'database_url = "mysql://me:hunter2@localhost/db"' + EHR, "must look like postgresql://"),
@@ -82,10 +90,26 @@ def test_serve_says_why_it_cannot_start(cli, config):
         assert "already in use" in cli("serve", "--dev", "--port", taken.getsockname()[1]).err
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_on_windows_reads_the_same(encoding, config):
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_file_that_is_not_utf_8_is_told_so(encoding, config, cli):
+    config.write_text("# Hôpital\n" + TOP + EHR, encoding=encoding)
+    assert "save it again as UTF-8" in cli("keys", "list", "--config", config).err
+
+
+def test_variables_reach_hyphenated_keys_and_an_ehr_named_after_a_port(config, monkeypatch):
+    config.write_text(TOP + "override_days.already-done = 9" + EHR.replace("st-marys", "port-arthur"))
+    monkeypatch.setenv("ONCO_CDS_EHR__PORT_ARTHUR__SILENT", "oncology")
+    monkeypatch.setenv("ONCO_CDS_OVERRIDE_DAYS__ALREADY_DONE", "30")
+    monkeypatch.setenv("ONCO_CDS_EHR__PORT_ARTHUR__ORDER_CODES__MEASURE_ARM__SYSTEM", "urn:local")
+    monkeypatch.setenv("ONCO_CDS_EHR__PORT_ARTHUR__ORDER_CODES__MEASURE_ARM__CODE", "ARM")
+    settings = load_settings(config)
+    assert (settings.ehr[0].silent, settings.override_days) == (["oncology"], {"already-done": 30})
+    assert settings.ehr[0].order_codes["measure-arm"].code == "ARM"
+
+
+def test_a_file_saved_on_windows_reads_the_same(config):
     plain = load_settings(config)
-    config.write_text(TOP + EHR, encoding=encoding, newline="\r\n")
+    config.write_text(TOP + EHR, encoding="utf-8-sig", newline="\r\n")
     assert load_settings(config) == plain
     assert plain.state_dir == config.parent / "state"
 

@@ -1,17 +1,26 @@
+import asyncio
+import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from threading import Event
+from types import SimpleNamespace
 
+import httpx
 import pytest
 import time_machine
 from joserfc import jwt
 from joserfc.jwk import RSAKey
 
+from cds_service import fhir_client, rates
+from cds_service.hooks import bodies
 from cds_service.serving import listen, url_of
 from cds_service.settings import EhrSettings, SmartSettings
+from cds_service.smart import oauth
 from tests.demo.running import running_ehr
 from tests.hooks.postgresql import running_postgresql
+from tests.hooks.rig import admit
 from tests.smart.rig import (
     Visit,
     attribute,
@@ -60,6 +69,7 @@ def test_it_asks_for_no_more_than_it_needs_in_the_syntax_that_the_ehr_offers(ehr
         *("launch", "openid", "fhirUser", "online_access"),
         *(f"patient/{kind}.{read}" for kind in READ),
         *(f"patient/{kind}.{write}" for kind in ("QuestionnaireResponse", "RiskAssessment")),
+        f"patient/RiskAssessment.{'s' if read == 'rs' else read}",
     }
     assert "Save to chart" in words(visit.first)
     assert "missing" not in words(visit.first)
@@ -270,3 +280,57 @@ def test_two_workers_share_a_launch_one_refresh_and_one_write(ehr, state_dir, da
     assert [each.status_code for each in saves] == [200, 200]
     assert token_calls(ehr) == 2
     assert [target for method, target, _ in ehr.seen if method == "POST"].count("/fhir/RiskAssessment") == 1
+
+
+def test_launches_past_the_limit_reach_neither_the_ehr_nor_the_store(ehr, tmp_path, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(rates, "time", clock)
+    with service(ehr, tmp_path, limits={"launches_per_minute": 3}) as url:
+        register(ehr, url)
+        visit = opened(ehr, url, "denise-carter")
+        answers = [visit.http.get(f"{url}/smart/launch") for _ in range(4)]
+        assert [each.status_code for each in answers] == [200, 200, 429, 429]
+        assert "The app is busy" in words(answers[-1])
+        assert sum(target == DISCOVERY for _, target, _ in ehr.seen) == 3
+        with closing(sqlite3.connect(tmp_path / "store.sqlite")) as store:
+            # A session, its chart and two pending launches.
+            assert store.execute("SELECT count(*) FROM app_state").fetchone() == (4,)
+        assert visit.open().is_success
+        clock.monotonic = lambda: 60
+        assert visit.http.get(f"{url}/smart/launch").status_code == 200
+
+
+def test_launches_that_hang_take_no_connection_from_the_hooks(ehr, tmp_path, monkeypatch):
+    monkeypatch.setattr(fhir_client, "_CALLS_AT_ONCE", 1)
+    asked, released = Event(), Event()
+
+    async def hanging(request, call_next):
+        if request.url.path == DISCOVERY:
+            asked.set()
+            await asyncio.to_thread(released.wait, 30)
+        return await call_next(request)
+
+    ehr.fault = hanging
+    with service(ehr, tmp_path) as url, ThreadPoolExecutor() as pool:
+        pool.submit(Visit(url).http.get, f"{url}/smart/launch")
+        try:
+            assert asked.wait(30)
+            assert ehr.hooks(url).call("oncology", "patient-view", "robert-hayes").status_code == 200
+        finally:
+            released.set()
+
+
+def test_a_sign_in_call_has_a_deadline(ehr, url, monkeypatch):
+    monkeypatch.setattr(oauth, "CALL_SECONDS", 0)
+    assert "The EHR is not answering" in words(Visit(url).http.get(f"{url}/smart/launch"))
+
+
+def test_a_body_that_never_arrives_is_given_up(url, monkeypatch):
+    monkeypatch.setattr(bodies, "UPLOAD_SECONDS", 0.05)
+    with socket.create_connection(("127.0.0.1", httpx.URL(url).port), timeout=30) as connection:
+        connection.sendall(b"POST /smart/session HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+        assert connection.recv(12) == b"HTTP/1.1 400"
+
+
+def test_a_patient_id_that_gets_a_card_also_opens_the_app(ehr, url):
+    assert opened(ehr, url, admit(ehr, patient="east:12~3")).page.startswith("lymphedema-preop")

@@ -24,7 +24,7 @@ CLIENTS = {
 SCOPES = [
     *("openid", "fhirUser", "launch", "online_access", "offline_access"),
     *(f"patient/{kind}.rs" for kind in TYPES),
-    *("patient/QuestionnaireResponse.c", "patient/RiskAssessment.c"),
+    *("patient/QuestionnaireResponse.c", "patient/RiskAssessment.c", "patient/RiskAssessment.s"),
 ]
 
 

@@ -6,6 +6,7 @@ from fhir.resources.R4B.riskassessment import RiskAssessment
 from starlette.responses import Response
 
 from cds_service.demo.grants import PRACTITIONER
+from fhir_mappings.needs import TYPES
 from tests.smart.rig import ARM, SYMPTOMS, failing, opened, register, service, words
 
 
@@ -99,6 +100,40 @@ def test_a_write_whose_answer_was_lost_is_not_repeated(ehr, url):
     assert "did not confirm" in words(visit.answer(ARM, arm_swelling="no"))
     assert "answers are saved" in words(visit.answer(ARM, arm_swelling="no"))
     assert len(answers_of(ehr, "mei-chen")) == 1
+
+
+@pytest.mark.parametrize("searches_by_identifier", [True, False])
+def test_a_result_whose_answer_was_lost_is_not_repeated(ehr, url, searches_by_identifier):
+    losing = ignoring_conditions(lose_first_answer=True)
+
+    async def fault(request, call_next):
+        if "identifier" in request.query_params and not searches_by_identifier:
+            return Response(status_code=400)
+        return await losing(request, call_next)
+
+    ehr.fault = fault
+    visit = opened(ehr, url, "denise-carter")
+    assert "Try saving again" in words(visit.post("risk-assessment"))
+    [stored] = ehr.records.search("RiskAssessment")
+    stored["identifier"] = [{"system": "urn:ehr", "value": "7"}, stored["identifier"][0] | {"use": "usual"}]
+    ehr.records.put(stored)
+    assert "saved in the chart" in words(visit.post("risk-assessment"))
+    assert len(ehr.records.search("RiskAssessment")) == 1
+
+
+def test_where_it_may_not_search_it_says_to_look_before_saving_again(ehr, url):
+    readable = " ".join(f"patient/{kind}.rs" for kind in TYPES)
+    register(ehr, url, f"launch openid fhirUser patient/*.c {readable}")
+    ehr.fault = ignoring_conditions(lose_first_answer=True)
+    assert "look in the chart" in words(opened(ehr, url, "denise-carter").post("risk-assessment"))
+
+
+def test_a_refused_write_is_tried_again_without_a_search(ehr, url):
+    visit = opened(ehr, url, "denise-carter")
+    ehr.fault = failing(422, "POST")
+    assert "refused it" in words(visit.post("risk-assessment"))
+    ehr.fault = failing(404, "GET")
+    assert "saved in the chart" in words(visit.post("risk-assessment"))
 
 
 @pytest.mark.parametrize(
