@@ -141,6 +141,10 @@ class FhirClient:
         self._token = token
         self._deadline = deadline
 
+    @property
+    def out_of_time(self) -> bool:
+        return self._deadline is not None and time.monotonic() >= self._deadline
+
     async def request(
         self, method: str, target: str, *, body: bytes | None = None, headers: Mapping[str, str] | None = None
     ) -> Reply:

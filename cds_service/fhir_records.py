@@ -90,6 +90,8 @@ async def read_drugs(
             except FhirError as error:
                 if failures is not None:
                     failures.append(error)
+                if client.out_of_time:
+                    return  # even a call that is given up at once costs a millisecond, and there may be thousands
             else:
                 drugs.resources += [found for found in page.resources if isinstance(found, Medication)]
 

@@ -8,6 +8,7 @@ import typer
 
 from cds_service.cli.options import Config, EhrId
 from cds_service.errors import UserError
+from cds_service.screening.progress import printable
 
 if TYPE_CHECKING:
     from cds_service.settings import Settings
@@ -50,7 +51,7 @@ def _print_json(lines: list[Any]) -> None:
 
 def _say(line: str) -> None:
     """Comments and chart text could otherwise move the cursor, or forge a line."""
-    print("".join(letter if letter.isprintable() else " " for letter in line))
+    print(printable(line))
 
 
 @command.command()
@@ -82,10 +83,8 @@ def history(
             _say(f"    {name}: {value}" + (f" ({source})" if source else ""))
         for answer in card["answers"]:
             said = "; ".join(filter(None, (*answer["suggestions"], answer["reason"], answer["comment"])))
-            _say(
-                f"  {answer['outcome']} at {answer['occurred_at']:%Y-%m-%d %H:%M} UTC"
-                + (f": {said}" if said else "")
-            )
+            when = answer["occurred_at"].astimezone(settings.zone)
+            _say(f"  {answer['outcome']} at {when:%Y-%m-%d %H:%M %Z}" + (f": {said}" if said else ""))
         print()
     return None
 

@@ -1,5 +1,6 @@
 """Cards that were issued, what clinicians answered, and which advice therefore stays away."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,6 +11,9 @@ from sqlalchemy import Connection, bindparam, func, insert, or_, select, update
 from cds_service.store.schema import upsert
 from cds_service.store.tables import cards, feedback
 
+# Each answer is compared with the card's others while hook calls wait, so their number has to be bounded.
+_MOST_ANSWERS = 50
+_UUID = re.compile(r'"uuid":"([0-9a-f-]{36})"')
 _ADD_CARD = insert(cards)
 _QUIET = select(feedback.c.assessment_key, feedback.c.fingerprint).where(
     feedback.c.ehr == bindparam("ehr"),
@@ -44,10 +48,13 @@ def record_cards(connection: Connection, call: dict[str, Any], issued: Sequence[
 
 
 def record_answer(connection: Connection, ehr: str, answer: Answer, now: datetime) -> str | None:
-    """Give the card's model. None for a repeat, or a card that this EHR was never sent."""
+    """Give the card's model. None for a repeat, an answer too many, or a card that this EHR was never sent."""
     sent = select(cards).where(cards.c.uuid == answer.card, cards.c.ehr == ehr, cards.c.silent.is_(False))
     card = connection.execute(sent).first()
     if card is None:
+        return None
+    this_card = feedback.c.card == card.uuid
+    if connection.execute(select(func.count()).where(this_card)).scalar_one() >= _MOST_ANSWERS:
         return None
     # Whatever the EHR's clock says, the answer came between the card and now.
     answered_at = min(max(answer.occurred_at, card.created_at), now)
@@ -55,9 +62,7 @@ def record_answer(connection: Connection, ehr: str, answer: Answer, now: datetim
         "card": card.uuid,
         "outcome": answer.outcome,
         "occurred_at": answer.occurred_at,
-        "suggestions": ",".join(
-            sorted({one for one in answer.suggestions if f'"uuid":"{one}"' in card.body})
-        ),
+        "suggestions": ",".join(sorted(set(_UUID.findall(card.body)).intersection(answer.suggestions))),
         "received_at": now,
         "reason": answer.reason,
         "comment": answer.comment,
@@ -72,7 +77,6 @@ def record_answer(connection: Connection, ehr: str, answer: Answer, now: datetim
     if connection.execute(add, row).first() is None:
         return None
     # A change of mind ends the earlier answer, in whichever order the two arrive.
-    this_card = feedback.c.card == card.uuid
     latest = connection.scalar(select(func.max(feedback.c.occurred_at)).where(this_card))
     earlier = update(feedback).where(this_card, feedback.c.occurred_at < latest)
     connection.execute(earlier.values(quiet_until=card.created_at))

@@ -3,12 +3,14 @@
 import asyncio
 import itertools
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 
 from cds_service.fhir_client import FhirClient, FhirError, new_http
+from cds_service.fhir_records import read_drugs
 from cds_service.settings import Limits
 from tests import builders as b
 from tests.hooks.rig import (
@@ -138,6 +140,25 @@ def test_a_drug_is_read_by_its_reference(ehr, caller):
     patient = admit(ehr, [b.patient(), cancer, drug, order, b.symptoms(b.ago(5), joint_pain=4)])
     assert advice(caller.view(patient)) == ["adherence-outreach"]
     assert len(fhir_calls(ehr, "Medication/")) == 1
+
+
+def test_no_more_drugs_are_tried_once_the_deadline_has_passed(ehr):
+    async def read():
+        async with new_http() as http:
+            client = FhirClient(http, ehr.fhir_base, None, Limits(), deadline=time.monotonic())
+            await read_drugs(client, [f"Medication/{number}" for number in range(5000)], failures)
+
+    failures = []
+    with ThreadPoolExecutor() as pool:  # a browser test may have left this thread with a running loop
+        pool.submit(asyncio.run, read()).result()
+    assert 0 < len(failures) <= 8
+
+
+def test_a_drug_that_cannot_be_read_might_be_chemotherapy(ehr, caller):
+    order = b.prescription(None, b.ago(9), medicationReference={"reference": "Medication/absent"})
+    (card,) = cards_of(caller.view(admit(ehr, [*after_dissection(), order])))
+    assert "risk" not in card["extension"]["onco-cds"]
+    assert "chemotherapy" in card["detail"].partition("Not known")[2]
 
 
 def test_a_server_that_needs_no_token_is_called_without_one(ehr, caller):

@@ -170,6 +170,19 @@ def test_feedback_may_be_batched_repeated_or_about_unknown_cards(ehr, caller, re
     assert len(report("history", patient, "--json")[0]["answers"]) == 1
 
 
+def test_a_card_takes_at_most_50_answers(ehr, caller, report):
+    patient, card = shown(caller, ehr)
+    send(caller, *(overridden(card, when=f"2027-01-02T12:00:{second:02}Z") for second in range(60)))
+    assert len(report("history", patient, "--json")[0]["answers"]) == 50
+
+
+def test_history_gives_cards_and_answers_in_the_clinics_time(ehr, caller, report, monkeypatch):
+    patient, card = shown(caller, ehr)
+    send(caller, accepted(card))
+    monkeypatch.setenv("ONCO_CDS_TIMEZONE", "America/New_York")
+    assert report("history", patient).count("2027-01-02 07:00 EST") == 2
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_later_answer_stands(order, ehr, caller, service):
     patient, card = shown(caller, ehr)
