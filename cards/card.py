@@ -14,7 +14,7 @@ from fhir_mappings.chart import Chart
 from fhir_mappings.facts import MOODS, SYMPTOMS, WARNING_SIGNS
 from fhir_mappings.outgoing import Json, without_blanks
 
-__all__ = ["ORDERS", "OVERRIDE_REASONS", "Card", "cards_for", "fingerprint"]
+__all__ = ["ORDERS", "OVERRIDE_REASONS", "URGENCY_ORDER", "Card", "cards_for", "fingerprint"]
 
 MAX_SUMMARY = 139
 OVERRIDE_SYSTEM = "urn:onco-cds:override-reason"
@@ -28,7 +28,7 @@ OVERRIDE_REASONS = {
     "later": ("Remind me later", False),
 }
 
-_URGENCY = {"same-day": 0, "soon": 1, "routine": 2, None: 3}
+URGENCY_ORDER = {"same-day": 0, "soon": 1, "routine": 2, None: 3}
 _DRIFTING = frozenset({"age_years", "weight_kg", "height_cm", "bmi", "last_fill_days"})
 # Read by the rules and not by the models, so their absence matters only to advice that reassures.
 _OUTSIDE_THE_RANGE = {"melanoma-sln": ("deep_margin_positive", "lymphovascular_invasion")}
@@ -54,7 +54,7 @@ def cards_for(
         and not each.recommendation.startswith("ask-")
         and (each.drafted or hook == "patient-view")
     ]
-    due.sort(key=lambda each: _URGENCY[each.urgency])
+    due.sort(key=lambda each: URGENCY_ORDER[each.urgency])
     return [Card(each, fingerprint(each), _body(chart, each, order_codes)) for each in due]
 
 
@@ -165,6 +165,7 @@ def _detail(assessment: Assessment) -> str:
     )
     ranged = " The range allows for this." if assessment.status == "range" else ""
     reports = f"{len(assessment.reports)} in the chart; the text is not scored." if assessment.reports else ""
+    in_a_report = any(INPUTS[name].cancers for name in missing)
     reassures = assessment.recommendation == "slnb-low-yield"
     citation = f"[{model.citation}]({model.url})" if model.url else model.citation
     parts = (
@@ -172,7 +173,7 @@ def _detail(assessment: Assessment) -> str:
         "\n".join(rows),
         f"**Not known:** {gaps}.{ranged}" if gaps else "",
         f"**Not recorded, and not in the estimates:** {unchecked}." if unchecked and reassures else "",
-        f"**Pathology reports:** {reports}" if reports and missing else "",
+        f"**Pathology reports:** {reports}" if reports and in_a_report else "",
         _plain(" ".join(assessment.notes)),
         f"Evidence: {_plain(evidence_text(assessment))}. {citation}.",
     )

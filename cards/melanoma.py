@@ -185,9 +185,7 @@ def _without_thickness(case: Case, tumour: Tumour, assessment: Assessment) -> No
         )
     else:
         side = f" ({assessment.side})" if assessment.side else ""
-        ask(
-            assessment, "breslow_mm", f"Enter it to get sentinel node advice for the melanoma{side}", _DECIDES
-        )
+        ask(assessment, "breslow_mm", f"Enter it from the melanoma's pathology report{side}", _DECIDES)
 
 
 def _possible(inputs: dict[str, Input]) -> Possible:

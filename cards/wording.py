@@ -103,7 +103,7 @@ def comparison(assessment: Assessment) -> str:
     parts = []
     said = "risk_6_months" in found or "threshold" in assessment.reason
     if threshold is not None and assessment.risk_low is not None and not said:
-        parts.append(f"The model's threshold is {threshold_text(threshold)}.")
+        parts.append(f"The threshold is {threshold_text(threshold)}.")
     if "alnd" in found and not _is_done(assessment.inputs["axillary_surgery"]):
         alnd, slnb = risk_range(found["alnd"], threshold), risk_range(found["slnb"], threshold)
         parts.append(f"With dissection (ALND) {alnd}; with sentinel node biopsy (SLNB) {slnb}.")

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, date, tzinfo
 
+from msgspec.structs import replace
+
 from fhir_mappings.codes import Codes
 from fhir_mappings.dates import BadDate, time_of
 from fhir_mappings.drugs import Drug, read_drug
@@ -20,7 +22,7 @@ from fhir_mappings.findings import (
 from fhir_mappings.hints import UNRELATED
 from fhir_mappings.ownership import NoPatient, Owned, own_resources
 from fhir_mappings.person import Person, read_person
-from fhir_mappings.reading import MAX_NAMED, VOID, NotYet, Reading
+from fhir_mappings.reading import MAX_NAMED, VOID, Malformed, NotYet, Reading
 from fhir_mappings.record import Record
 from fhir_mappings.references import Patients, split_reference
 from fhir_mappings.resources import (
@@ -94,7 +96,7 @@ def build_chart(record: Record, as_of: date, codes: Codes, zone: tzinfo = UTC) -
             _read(resource, reading, found)
         except NotYet:
             continue
-        except BadDate as error:
+        except (BadDate, Malformed) as error:
             found.skip(resource, error)
     if record.drafts:
         _read_drafts(record, owned.patients, reading, found)
@@ -122,6 +124,9 @@ def _note_what_is_missing(record: Record, owned: Owned, found: _Found) -> None:
 
 def _read(resource: Clinical, reading: Reading, found: _Found) -> None:
     event = None
+    status = getattr(resource, "status", "")
+    if status and not status.islower():  # a warehouse's ENTERED-IN-ERROR is no less a retraction
+        resource = replace(resource, status=status.lower())
     if type(resource) is Observation:
         if findings := read_observation(resource, reading):
             found.findings += findings

@@ -71,7 +71,7 @@ def in_date_order(event: Event) -> tuple[float, str]:
 
 
 def _statuses(concept: CodeableConcept | None) -> set[str]:
-    return {coding.code for coding in concept.coding} | {concept.text.lower()} if concept else set()
+    return {coding.code.lower() for coding in concept.coding} | {concept.text.lower()} if concept else set()
 
 
 def diagnosis_concepts(condition: Condition, codes: Codes) -> Concepts:

@@ -9,7 +9,7 @@ from fhir_mappings.codes import NOTHING, Codes, Concepts, side_of
 from fhir_mappings.dates import When, time_of
 from fhir_mappings.facts import FACT_OF_CONCEPT, FACTS, Value
 from fhir_mappings.questionnaires import QUESTIONNAIRES
-from fhir_mappings.reading import VOID, Reading
+from fhir_mappings.reading import VOID, Malformed, Reading
 from fhir_mappings.resources import (
     Answer,
     CodeableConcept,
@@ -143,7 +143,7 @@ def read_report(report: DiagnosticReport, reading: Reading) -> list[Finding]:
 
 
 def read_answers(response: QuestionnaireResponse, reading: Reading) -> list[Finding]:
-    if response.status not in ("completed", "amended"):
+    if response.status in ("in-progress", "stopped") or response.status in VOID:
         return []
     url = response.questionnaire.partition("|")[0]
     ours = _OUR_ITEMS.get(url, ())
@@ -163,6 +163,8 @@ def read_answers(response: QuestionnaireResponse, reading: Reading) -> list[Find
                 reads.append((name, read))
     if not reads:
         return []
+    if response.status not in ("completed", "amended", ""):
+        raise Malformed("its status does not say whether it was completed")
     when = reading.past(response.authored) or reading.saved(response)
     about, place = reading.about(named), frozenset(sides)
     return [Finding(name, *read, when, response.key, about, place, typed=True) for name, read in reads]

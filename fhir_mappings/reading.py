@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, tzinfo
+from datetime import MAXYEAR, MINYEAR, date, datetime, tzinfo
 
 from fhir_mappings import dates
 from fhir_mappings.codes import Codes, Concepts
@@ -14,6 +14,10 @@ from fhir_mappings.resources import Base, Reference
 VOID = frozenset({"entered-in-error", "not-done", "cancelled", "revoked", "declined"})
 # What is said to be about more things than this singles out none of them.
 MAX_NAMED = 50
+
+
+class Malformed(Exception):
+    """The resource cannot be trusted. The message quotes none of it."""
 
 
 class NotYet(Exception):
@@ -57,7 +61,7 @@ class Reading:
         if when is None or when.first <= self.as_of:
             return when
         # On an American evening, a server that writes UTC has already reached tomorrow.
-        tomorrow = when.timed and (when.first - self.as_of).days == 1 and when.first.year < 9999
+        tomorrow = when.timed and (when.first - self.as_of).days == 1 and MINYEAR < when.first.year < MAXYEAR
         if tomorrow and datetime.fromtimestamp(when.at, self.zone).date() <= self.as_of:
             return When(self.as_of, self.as_of, self.as_of.isoformat(), when.at, True)
         raise NotYet

@@ -184,6 +184,7 @@ def _singles(diagnoses: list[Event]) -> list[Tumour]:
             not each.invasive,
             each.onset is None,
             time_of(each.diagnoses[0].date),
+            time_of(each.diagnoses[0].recorded),  # a second entry must not rename the tumour, and its Tasks
             each.condition,
         )
     )

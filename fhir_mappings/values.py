@@ -13,7 +13,7 @@ _ANNOTATION = re.compile(r"\{[^{}]*\}")
 # Laboratory feeds send a result such as "1.2 mm" as a string.
 _WRITTEN = re.compile(r"([<>]=?|) ?([0-9]{1,6}(?:\.[0-9]{1,6})?) ?([a-z%/][a-z2/ ]{0,19}|)")
 _STAGING = re.compile(
-    r"[ycpr]{0,2}([TNM])(is|[0-4])|(?:stage )?[ycp]{0,2}(IV|III|II|I|[0-4])[A-D]?[1-3]?$", re.I
+    r"[ycpr]{0,2}([TNM])(is|[0-4])|(?:stage )?[ycp]{0,2}(IV|III|II|I|[0-4])[A-D]?[1-3]?$", re.I | re.ASCII
 )
 _STAGING_LETTER = {"t_category": "T", "n_category": "N", "m_category": "M", "stage": ""}
 _ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}

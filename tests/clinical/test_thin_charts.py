@@ -1,5 +1,7 @@
 """Charts that leave out dates, ids and operations. What is missing must not hide a danger or make a number."""
 
+from datetime import date
+
 import pytest
 
 from cards.resources import risk_assessment, task
@@ -60,6 +62,33 @@ def test_swelling_is_measured_when_the_operation_is_only_implied(assess, sign):
 )
 def test_a_clot_or_pregnancy_with_no_date_is_still_reviewed(assess, report):
     assert assess([*on_therapy(), report]).one(ADHERENCE).advice == REVIEW_TODAY
+
+
+def test_a_status_in_capitals_means_the_same(assess):
+    assert not assess(changed(breast(), "operation", status="NOT-DONE")).all(PREOP)
+    assert not assess(changed(breast(), "cancer", verificationStatus=b.verification_status("Refuted"))).all(
+        PREOP
+    )
+    assert assess(on_therapy(status="Stopped")).one(ADHERENCE).recommendation == "adherence-outreach"
+
+
+@pytest.mark.parametrize(
+    ("status", "swollen", "reported"),
+    [(None, True, False), ("Completed", True, False), ("in-progress", None, False), ("done", None, True)],
+)
+def test_an_answer_is_never_dropped_in_silence_for_its_status(assess, status, swollen, reported):
+    result = assess([*breast(), b.swelling(True, ago(3), status=status)])
+    assert (result.one(POSTOP).value("arm_swelling"), "problems" in result.line) == (swollen, reported)
+
+
+def test_a_letter_that_only_folds_to_a_roman_numeral_is_no_stage():
+    chart = Hook([*breast(), b.observation(b.loinc("21908-9"), ago(20), "\u01302")]).chart
+    assert [each.value for each in chart.tumours[0].findings["stage"]] == [None]
+
+
+def test_a_time_at_the_edge_of_the_calendar_is_read():
+    chart = [b.patient(), b.weight(70, "0001-01-02T00:00:00+14:00")]
+    assert not Hook(chart, as_of=date.min).chart.findings
 
 
 def test_a_current_denial_outranks_an_undated_clot(assess):
