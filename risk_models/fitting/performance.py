@@ -88,8 +88,11 @@ def auc(cases: Cases) -> dict[str, float]:
 
 
 def youden_threshold(score: Floats, happened: Flags, weight: Floats) -> float:
+    """Midway between two scores: patients share scores, and rounding must not decide a tie with the cut."""
     false_positive, true_positive, cuts = roc_curve(happened, score, sample_weight=weight)
-    return float(cuts[1:][np.argmax((true_positive - false_positive)[1:])])
+    lowest_flagged = cuts[1:][np.argmax((true_positive - false_positive)[1:])]
+    below = score[score < lowest_flagged - 1e-12]
+    return float((lowest_flagged + below.max()) / 2 if len(below) else lowest_flagged)
 
 
 def _share(of: Flags, among: Flags, weight: Floats) -> dict[str, float] | None:

@@ -11,7 +11,7 @@ from risk_models.fitting.censoring import Floats
 from risk_models.fitting.refusals import Refused
 
 # statsmodels takes over a millisecond a patient for each symptom, and this many pin six parameters well.
-MAX_PATIENTS = 2000
+MAX_PATIENTS = 1000
 NEGLIGIBLE = 0.05  # random-effect variance over residual variance
 
 
@@ -36,7 +36,10 @@ def fit_smoother(visits: pd.DataFrame, item: str) -> Smoother:
 
 
 def _reml(answered: pd.DataFrame, item: str, optimiser: str) -> Smoother:
-    design = np.column_stack([np.ones(len(answered)), np.log1p(answered["months"])])
+    time = np.log1p(answered["months"].to_numpy(float))
+    # On standardised time the optimiser needs fewer steps, and seldom stalls. The fit is mapped back below.
+    standardise = np.array([[1, -time.mean() / time.std()], [0, 1 / time.std()]])
+    design = np.column_stack([np.ones(len(time)), time]) @ standardise
     model = MixedLM(answered[item].to_numpy(), design, answered["patient"].to_numpy(), design)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -52,8 +55,8 @@ def _reml(answered: pd.DataFrame, item: str, optimiser: str) -> Smoother:
         raise Degenerate(item, f"the variance between patients is only {ratio:.1%} of that between visits")
     if not converged:
         raise Degenerate(item, "its mixed model does not converge")
-    intercept, slope = fit.fe_params.tolist()
-    (d00, d01), (_, d11) = effects.tolist()
+    intercept, slope = (standardise @ fit.fe_params).tolist()
+    (d00, d01), (_, d11) = (standardise @ effects @ standardise.T).tolist()
     return Smoother(intercept, slope, d00, d11, d01, float(fit.scale))
 
 

@@ -50,7 +50,7 @@ def test_a_two_by_two_table_by_hand():
     found = [figures[key]["value"] for key in ("sensitivity", "specificity", "ppv", "npv", "accuracy")]
     assert found == approx([30 / 40, 140 / 160, 30 / 50, 140 / 150, 170 / 200])
     assert (figures["sensitivity"]["low"], figures["sensitivity"]["high"]) == approx((0.598, 0.858), abs=1e-3)
-    assert youden_threshold(risk, happened, np.ones(200)) == 0.6
+    assert youden_threshold(risk, happened, np.ones(200)) == approx(0.35)
     points = curves(cases, 0.2)
     assert points["decision_curve"][19] == approx(
         {"threshold": 0.2, "model": (30 - 20 / 4) / 200, "everyone": 0}
