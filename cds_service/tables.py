@@ -65,7 +65,7 @@ class Table:
         return self.cells[column] if column in self.cells else [""] * len(self)
 
     def choices(self, column: str, meanings: Mapping[str, T], expected: str = "") -> list[T | None]:
-        """Each cell's meaning, whatever its case and spacing."""
+        """Each cell's meaning, whatever its case and spacing. A given meaning outranks a mark for a blank."""
 
         def spelling(text: str) -> str:
             return re.sub(r"[\s_/&]+|(?<=\w)-(?=\w)", "", text.casefold())
@@ -77,7 +77,7 @@ class Table:
                 raise ValueError(f"is not {expected or 'one of ' + ', '.join(meanings)}")
             return known[spelling(text)]
 
-        return self._read(column, read)
+        return self._read(column, read, _NOT_RECORDED.difference(meanings))
 
     def flags(self, column: str) -> list[bool | None]:
         return self.choices(column, YES_NO, "yes or no")
@@ -88,12 +88,14 @@ class Table:
     def dates(self, column: str, day_first: bool | None = None) -> list[date | None]:
         return self._read(column, spellings.date_reader(self._recorded(column), day_first))
 
-    def _recorded(self, column: str) -> list[str]:
-        return [text for text in dict.fromkeys(self.texts(column)) if text.casefold() not in _NOT_RECORDED]
+    def _recorded(self, column: str, blanks: frozenset[str] = _NOT_RECORDED) -> list[str]:
+        return [text for text in dict.fromkeys(self.texts(column)) if text.casefold() not in blanks]
 
-    def _read(self, column: str, read: Callable[[str], T]) -> list[T | None]:
+    def _read(
+        self, column: str, read: Callable[[str], T], blanks: frozenset[str] = _NOT_RECORDED
+    ) -> list[T | None]:
         values = {}
-        for text in self._recorded(column):
+        for text in self._recorded(column, blanks):
             try:
                 values[text] = read(text)
             except ValueError as error:

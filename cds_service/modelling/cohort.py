@@ -11,15 +11,17 @@ import numpy as np
 import pandas as pd
 
 from cds_service.errors import UserError
-from cds_service.modelling.examples import ID_PREFIX, example_rows
-from cds_service.modelling.layouts import ALIASES, Layout, read_column
+from cds_service.modelling.copies import copies_example
+from cds_service.modelling.examples import ID_PREFIX
+from cds_service.modelling.layouts import ALIASES, USUAL_MEDIANS, Layout, read_column
 from cds_service.tables import Table, read_table
-from risk_models.discontinuation import MOODS, SYMPTOMS
+from risk_models.discontinuation import HORIZONS_MONTHS, MOODS, SYMPTOMS
 from risk_models.fitting.censoring import Flags, Floats, outcome_at
 from risk_models.recurrence import HORIZON_MONTHS
 from risk_models.site import DISCONTINUATION
 
 ADULT_YEARS = 18
+ROWS_FOR_A_MEDIAN = 20
 MOSTLY_RECORDED = 0.8  # an optional predictor is used when this share of rows has it
 
 
@@ -87,14 +89,13 @@ def read_cohort(layout: Layout, path: Path, needed: Sequence[str]) -> Cohort:
         raise table.error(ids.index(""), "patient_id", "names no patient")
     values = {name: read_column(table, name) for name in layout.columns if name != "patient_id"}
     marked = any(values.pop("synthetic")) or any(id.casefold().startswith(ID_PREFIX) for id in ids)
-    synthetic = marked or _copies_example(
-        layout, {name: values[name] for name in values if name in table.cells}
-    )
 
     # Sorted, so that the order of the file's rows changes no split and no result.
     rows = pd.DataFrame({"patient": pd.factorize(pd.Series(ids), sort=True)[0], **values})
     if layout.model == DISCONTINUATION:
         _require_one_outcome_each(table, rows)
+    _require_usual_units(table, rows)
+    synthetic = marked or copies_example(layout, rows.drop(columns="patient"))
     rows = rows.sort_values(
         ["patient", *layout.times, *(name for name in values if name not in layout.times)]
     )
@@ -110,19 +111,33 @@ def read_cohort(layout: Layout, path: Path, needed: Sequence[str]) -> Cohort:
     cohort.require(needed)
     if layout.model == DISCONTINUATION:
         _as_visits(cohort)
+    cohort.rows = cohort.rows.assign(followed=_share_followed(cohort))
     return cohort
 
 
-def _copies_example(layout: Layout, values: dict[str, list[Any]]) -> bool:
-    """Whether these are the example's patients, even if the ids and the synthetic column no longer say so."""
-    rows = [
-        tuple(None if row[name] == "unknown" else row[name] for name in values)
-        for row in example_rows(layout)
-    ]
-    example, own = set(rows), set(zip(*values.values(), strict=True))
-    if len(example) < 0.9 * len(rows):  # with so few columns, real patients would match by chance
-        return False
-    return len(example & own) >= min(len(example), len(own)) / 4
+def _share_followed(cohort: Cohort) -> Any:
+    """How much of the outcome's horizon each row was followed for."""
+    if cohort.layout.model == DISCONTINUATION:
+        return cohort.rows["remaining"] / max(HORIZONS_MONTHS)
+    if not cohort.layout.times:
+        return 1.0
+    if (longest := cohort.rows["follow_up_months"].max()) < HORIZON_MONTHS:
+        raise UserError(
+            f"{cohort.file}: the outcome is at {HORIZON_MONTHS} months, and the longest follow_up_months is "
+            f"{longest:g}. Check that it is in months, or add earlier patients"
+        )
+    return cohort.rows["follow_up_months"] / HORIZON_MONTHS
+
+
+def _require_usual_units(table: Table, rows: pd.DataFrame) -> None:
+    for name, (low, high, mistaken_unit) in USUAL_MEDIANS.items():
+        if name not in rows or rows[name].count() < ROWS_FOR_A_MEDIAN:
+            continue
+        if not low <= (median := rows[name].median()) <= high:
+            raise UserError(
+                f"{table.path}, column {name}: the median is {median:g}, which looks like {mistaken_unit}. "
+                "Convert the column to the unit in its name"
+            )
 
 
 def _require_one_outcome_each(table: Table, rows: pd.DataFrame) -> None:

@@ -107,11 +107,13 @@ LIMITS = {
     "breslow_mm": (0.01, 100),
     "mitoses_per_mm2": (0, 500),
     "tumour_size_mm": (0.01, 500),
-    "positive_nodes": (0, 150),
+    "positive_nodes": (0, 90),  # above it, cancer registries write codes, such as 98 for none examined
     "visit_months": (-12, 600),
     "follow_up_months": (0, 600),
     **dict.fromkeys((*SYMPTOMS, *MOODS), (0, 4)),
 }
+# A column in another unit can pass those limits row by row, but its median gives it away.
+USUAL_MEDIANS = {"weight_kg": (0, 115, "pounds"), "tumour_size_mm": (6, 500, "centimetres")}
 
 _RECEPTOR = {"positive": ("pos", "+"), "negative": ("neg",)}
 _UNKNOWN = ("unknown", "not reported", "declined")
@@ -159,6 +161,8 @@ def read_column(table: Table, name: str) -> list[Any]:
     if name not in LEVELS:
         return table.choices(name, {**YES_NO, **dict.fromkeys(_UNKNOWN)}, "yes or no")
     meanings = {text: level for level, others in LEVELS[name].items() for text in (str(level), *others)}
+    if "+" in meanings and "+" in table.texts(name):  # beside a plus, a dash is a result and not a blank
+        meanings["-"] = "negative"
     return table.choices(
         name, meanings | dict.fromkeys(_UNKNOWN), f"one of {', '.join(map(str, LEVELS[name]))}"
     )

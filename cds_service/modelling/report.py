@@ -1,6 +1,7 @@
 """What `fit` and `validate` found. The JSON file is this structure, and the HTML page is a view of it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from msgspec import Struct
 
 from cds_service.modelling.cohort import Cohort
-from risk_models.fitting.censoring import Floats
+from risk_models.fitting.censoring import Floats, outcome_at
 from risk_models.fitting.performance import Cases, Figures, curves, estimate, measure
 from risk_models.site import SiteModel
 
@@ -46,7 +47,7 @@ class Report(Struct, kw_only=True):
     def evaluate(
         self, title: str, cases: Cases, rows: pd.DataFrame, threshold: float | None, flagged_when: str = ""
     ) -> None:
-        """`rows` are the cases' own, for their race and age."""
+        """`rows` are the cases' own, for their race, age and follow-up."""
         age, race = rows["age_years"].astype(float), rows["recorded_race"]
         groups = {
             "race": {name: race == name for name in RACES} | {"not recorded": race.isna()},
@@ -56,6 +57,9 @@ class Report(Struct, kw_only=True):
 
         def within(among: pd.Series) -> Figures:
             group = cases.where(among.to_numpy())
+            # Groups differ in how long they are followed, so each needs its own censoring weights.
+            _, weight = outcome_at(1, rows["followed"][among].to_numpy(float), group.happened)
+            group = replace(group, weight=weight)
             return {"performance": measure(group), "curves": curves(group, threshold)}
 
         subgroups = {

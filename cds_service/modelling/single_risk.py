@@ -27,6 +27,7 @@ from risk_models.terms import SHIPPED, TERMS
 
 SHIPPED_EQUATION = Equation(0.0, {SHIPPED: 1.0})
 NO_THRESHOLD = 0.5  # IMPC's paper has none; sensitivity and specificity need one
+MSKCC = "MSKCC nomogram"
 CROSS_VALIDATED = "by 10-fold cross-validation"
 
 
@@ -93,24 +94,25 @@ def _compare(
         shipped = risks_of(SHIPPED_EQUATION, design_of(cohort, [SHIPPED], inputs))
         others["Shipped model"] = risk_cases(design, shipped, threshold)
     if model == MELANOMA and recorded(mskcc.INPUTS):
-        nomogram = risk_cases(design, np.array([mskcc.risk(row) for row in inputs]), threshold)
-        others["MSKCC nomogram"] = nomogram
-        report.by_t_category = _biopsies(inputs, cases, nomogram)
+        others[MSKCC] = risk_cases(design, np.array([mskcc.risk(row) for row in inputs]), threshold)
+    if model == MELANOMA and recorded(["ulceration"]):
+        report.by_t_category = _biopsies(inputs, cases, others.get(MSKCC))
     report.comparison |= {name: measure(other) for name, other in others.items()}
 
 
-def _biopsies(inputs: Sequence[Inputs], cases: Cases, nomogram: Cases) -> dict[str, dict[str, int]]:
+def _biopsies(inputs: Sequence[Inputs], cases: Cases, nomogram: Cases | None) -> dict[str, dict[str, int]]:
     """What skipping the biopsy under the threshold would have saved and missed."""
     category = np.array([t_category(row["breslow_mm"], row["ulceration"]) for row in inputs])
-    under, both_under = ~cases.flagged, ~cases.flagged & ~nomogram.flagged
+    under = ~cases.flagged
     counted = {
         "biopsies": np.ones_like(under),
         "positive": cases.happened,
         "avoided": under,
         "missed": under & cases.happened,
-        "avoided_if_both": both_under,
-        "missed_if_both": both_under & cases.happened,
     }
+    if nomogram:
+        both_under = under & ~nomogram.flagged
+        counted |= {"avoided_if_both": both_under, "missed_if_both": both_under & cases.happened}
     groups = {name: category == name for name in T_CATEGORIES} | {"T1b and above": category != "T1a"}
     return {
         name: {key: int((among & which).sum()) for key, which in counted.items()}
@@ -174,6 +176,9 @@ class Validation:
             ["intercept", "the model's score"],
             [equation.offset, equation.slope],
             None,
+        )
+        report.notes.append(
+            "A recalibration fits the cohort that it came from by construction. Validate it on later patients."
         )
         method = "Recalibrated site model" if self.site else "Recalibrated"
         return report.site_model_of(

@@ -56,7 +56,7 @@ def test_too_few_events_are_refused(study):
     )
     study("fit", "recurrence", simulated("recurrence", 200)).refused("too few events", "training 70%")
     short = changed("recurrence", 1500, lambda row: {"follow_up_months": min(row["follow_up_months"], 48)})
-    study("fit", "recurrence", short).refused("too few events", " 0 without")
+    study("fit", "recurrence", short).refused("at 60 months", "the longest follow_up_months is 48")
 
 
 @pytest.mark.parametrize(
@@ -190,3 +190,10 @@ def test_mutual_information_is_all_for_the_deciding_predictor_and_none_for_an_un
     design = Design("breast-recurrence", ["local_invasion", "multifocal"], x, None, None, None)
     shares = recurrence_methods.normalised_mutual_information(design, x[:, 0] > 0)
     assert shares == approx({"local_invasion": 1, "multifocal": 0})
+
+
+def test_no_patient_ties_with_a_fitted_threshold(followed):
+    """The report flags at the threshold and the card above it, so a tie would make them disagree."""
+    rows, months, design = followed
+    equation, _ = recurrence_methods.cox_equation(design, months)
+    assert min(abs(equation.score(design.model, row)) for row in rows) > 1e-9

@@ -66,7 +66,6 @@ def test_installed_site_models_are_named_in_every_assessment_and_need_no_fitting
         for each in json.loads(line)["assessments"]
         if each["status"] != "not-applicable"
     ]
-    assert {(each["evidence"], each["model"], each["site_model"]) for each in found} == {
-        ("site-fitted", *named) for named in names.items()
-    }
+    assert {(each["model"], each["site_model"]) for each in found} == set(names.items())
+    assert {each["evidence"] for each in found if each["risk_high"]} == {"site-fitted"}
     assert {each["model"] for each in found if each["risk_high"]} == set(LAYOUTS)

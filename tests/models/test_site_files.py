@@ -107,10 +107,15 @@ def test_the_example_stays_synthetic_however_it_is_copied_and_other_data_does_no
     assert is_synthetic(
         bare.drop(columns="race").sample(frac=0.4, random_state=0), sep=";", decimal=",", encoding="utf-16"
     )
+    # A spreadsheet saves what it shows, and people tidy ages into whole years.
+    assert is_synthetic(bare.round(2))
+    assert is_synthetic(bare.round({"age_years": 0}).sample(300, random_state=0))
+    assert is_synthetic(bare.assign(age_years=bare["age_years"] // 1, race=None))
 
-    write_rows(LAYOUTS[model], simulated(model, 500), text := io.StringIO())
+    write_rows(LAYOUTS[model], simulated(model, 2000), text := io.StringIO())
     other = pd.read_csv(io.StringIO(text.getvalue()))
     assert not is_synthetic(other)
+    assert not is_synthetic(other.round({"age_years": 0}))
     assert is_synthetic(other.assign(synthetic="yes"))
     assert is_synthetic(pd.concat([other, example.head(1).drop(columns="synthetic")]))
 

@@ -6,6 +6,7 @@ from random import Random
 
 import pandas as pd
 import pytest
+from lifelines import KaplanMeierFitter
 from pytest import approx
 
 from cards.catalogue import INPUTS
@@ -257,3 +258,52 @@ def test_the_report_is_one_accessible_file(study, page, axe, cli, tmp_path, comm
     )
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_a_subgroup_followed_for_less_time_gets_its_own_kaplan_meier_risk(study):
+    rows, random = simulated("recurrence", 3000), Random(0)
+    for row in rows:
+        if row["race"] == "black" and (leaves := round(random.uniform(1, 75), 2)) < row["follow_up_months"]:
+            row |= {"follow_up_months": leaves, "recurred": False}
+    groups = study("validate", "recurrence", rows).report["evaluations"][0]["subgroups"]["race"]
+    for race, own in pd.DataFrame(rows).groupby("race"):
+        free = KaplanMeierFitter().fit(own["follow_up_months"], own["recurred"]).predict(60)
+        assert groups[race]["performance"]["observed"]["value"] == approx(1 - free)
+
+
+@pytest.mark.parametrize(
+    ("model", "column", "factor", "unit"),
+    [("lymphedema-preop", "weight_kg", 2.2, "pounds"), ("impc-nodes", "tumour_size_mm", 0.1, "centimetres")],
+)
+def test_a_column_in_another_unit_is_refused_though_each_value_is_possible(
+    study, model, column, factor, unit
+):
+    rows = [row | {column: round(row[column] * factor, 1)} for row in simulated(model, 1000)]
+    study("validate", model, rows, "--recalibrate").refused(f"column {column}", f"looks like {unit}")
+
+
+def test_a_registry_code_is_not_a_count_of_nodes(study):
+    rows = simulated("recurrence", 200)
+    rows[3]["positive_nodes"] = 98
+    study("validate", "recurrence", rows).refused("line 5, column positive_nodes: '98'")
+
+
+def test_a_dash_is_a_negative_receptor_beside_a_plus_and_otherwise_a_blank(study):
+    rows = simulated("impc-nodes", 400)
+    signs = [row | {"er": "+" if row["er"] == "positive" else "-"} for row in rows]
+    assert study("validate", "impc-nodes", signs).figures == study("validate", "impc-nodes", rows).figures
+    rows[0]["er"] = "-"
+    assert study("validate", "impc-nodes", rows).report["data"]["left_out"] == {"with no er": 1}
+
+
+def test_biopsies_are_counted_at_a_site_that_reports_no_clark_level(study):
+    rows = [row | {"clark": None} for row in simulated("melanoma-sln", 2000)]
+    run = study("fit", "melanoma-sln", rows, "--without", "clark")
+    thick = [row for row in rows if row["breslow_mm"] >= 0.8 or row["ulceration"]]
+    counted = run.report["by_t_category"]["T1b and above"]
+    assert (counted["biopsies"], counted["positive"]) == (
+        len(thick),
+        sum(row["node_positive"] for row in thick),
+    )
+    assert list(counted) == ["biopsies", "positive", "avoided", "missed"]
+    assert "Positives missed" in run.file("*.html").read_text()
