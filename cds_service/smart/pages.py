@@ -6,7 +6,7 @@ from typing import Any
 
 from cards import assess, what_if
 from cards.assessment import Assessment, Input, Value
-from cards.card import shown_inputs
+from cards.card import URGENCY_ORDER, shown_inputs
 from cards.case import Case, could_not_read
 from cards.catalogue import INPUTS, MODELS, TRIAL_PERSISTENCE
 from cards.endocrine_causes import PREDICTED_STOPPING
@@ -22,7 +22,6 @@ from fhir_mappings.needs import TYPES
 
 Page = tuple[str, dict[str, Any]]  # a template and its values
 
-_URGENCY = {"same-day": 0, "soon": 1, "routine": 2, None: 3}
 # A patient is told that these count, but not shown her risk as someone of another race or sex.
 _INBORN = ("race", "sex")
 
@@ -72,7 +71,7 @@ class Pages:
         if not self.pathways:
             return "nothing.html", shared | {"page": ""}
         chosen = min(
-            applying or self.pathways, key=lambda each: (not each.actionable, _URGENCY[each.urgency])
+            applying or self.pathways, key=lambda each: (not each.actionable, URGENCY_ORDER[each.urgency])
         )
         return "pathway.html", shared | self._result(chosen, {}) | self._pathway(chosen)
 
