@@ -95,7 +95,9 @@ def _cluster(address: str, scratch: Path) -> Iterator[Workers]:
         from distributed import Client, KilledWorker
         from distributed.comm.core import CommClosedError
     except ImportError:
-        raise UserError("--scheduler needs Dask: pip install 'onco-cds[dask]'") from None
+        raise UserError(
+            "--scheduler needs Dask. From the onco-cds source folder, run: pip install '.[dask]'"
+        ) from None
     try:
         client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except ValueError as error:
