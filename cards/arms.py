@@ -51,6 +51,12 @@ class Arm:
 
 
 def arms(case: Case) -> list[Arm]:
+    if case.arms is None:
+        case.arms = _find_arms(case)
+    return case.arms
+
+
+def _find_arms(case: Case) -> list[Arm]:
     tumours = [each for each in case.chart.tumours if each.cancer == "breast" and not each.excluded]
     tumours.sort(key=lambda each: time_of(each.diagnosed))
     sides: dict[str | None, tuple[list[Tumour], dict[str, Event]]] = {}

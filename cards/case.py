@@ -19,6 +19,7 @@ from fhir_mappings.ties import ANOTHER_TUMOURS
 from fhir_mappings.tumours import Tumour
 
 if TYPE_CHECKING:
+    from cards.arms import Arm
     from risk_models.site import SiteModel
 
 Score = Callable[[Mapping[str, Any]], float]
@@ -32,6 +33,7 @@ class Case:
     chart: Chart
     options: Options
     what_if: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)  # by Assessment.key
+    arms: "list[Arm] | None" = None  # found once, for both lymphedema models
 
     @property
     def windows(self) -> Windows:

@@ -83,8 +83,10 @@ def read_observation(observation: Observation, reading: Reading) -> list[Finding
     about = reading.about(observation.focus)
     place = codes.of_all((observation.body_site,)) if observation.body_site else NOTHING
     standing, pathologic = _STANDING.get(observation.status, 0), "pn_category" in concepts
-    treated = _is_after_treatment(observation, codes)
-    reading.remember(observation)
+    treated = False
+    if observation.has_member or any(FACTS[name].cancers for name, _ in reads):  # it may be tied to a tumour
+        treated = _is_after_treatment(observation, codes)
+        reading.remember(observation)
     return [
         Finding(name, *read, when, source, about, place, False, standing, pathologic, treated)
         for name, read in reads

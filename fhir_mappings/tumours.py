@@ -135,13 +135,16 @@ def is_cancer(condition: Condition, codes: Codes) -> bool:
 
 def find_tumours(diagnoses: list[Event], sizes: list[Finding], most: int) -> list[Tumour]:
     """`sizes` are the chart's sizes and thicknesses. Raises `TooManyTumours`."""
+    singles = _singles(diagnoses)
+    if len(singles) < 2:
+        return singles
     measured = {each.about[0] for each in sizes if len(each.about) == 1}
     days_measured: dict[Cancer, list[int]] = {cancer: [] for cancer in _SAME_CANCER_DAYS}
     for day, name in sorted((each.when.first.toordinal(), each.name) for each in sizes if each.when):
         for cancer in FACTS[name].cancers:
             days_measured[cancer].append(day)
     tumours: list[Tumour] = []
-    for single in _singles(diagnoses):
+    for single in singles:
         same = [each for each in tumours if _same(each, single, measured, days_measured[single.cancer])]
         for tumour in same:
             tumour.absorb(single)
