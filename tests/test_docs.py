@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from cds_service.settings import load_settings
+from cds_service.store.database import Store
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -50,6 +51,7 @@ def test_the_commands_on_the_example_patients_run(page, cli):
 
 def test_the_audit_commands_run(cli, tmp_path):
     Path("settings.toml").write_text(f"state_dir = {json.dumps(str(tmp_path / 'state'))}")
+    Store(load_settings(Path("settings.toml"))).close()
     (block,) = (text for text in blocks("docs/operations.md", "sh") if "audit" in text)
     assert [cli(*command).code for command in commands(block)] == [0, 0, 0]
 
