@@ -33,7 +33,8 @@ def _screen(request: Request) -> tuple[Summary, dict[str, bytes]]:
         exported(settings, ehr, ehr.fhir_base, site.codes, since=False, say=lambda line: None) as export,
     ):
         today = request.app.state.now().astimezone(site.zone).date()
-        summary = screen_folder(export.folder, Path(out), site, today, history=History(store, ehr.id))
+        history = History(store, ehr.id, is_today=True)
+        summary = screen_folder(export.folder, Path(out), site, today, history=history, quiet=True)
         return summary, {path.name: path.read_bytes() for path in Path(out).iterdir()}
 
 

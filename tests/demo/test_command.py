@@ -47,7 +47,8 @@ def test_it_prints_the_cards_serves_with_authentication_and_stops_cleanly(tmp_pa
 
         process.send_signal(stop)
         assert process.wait(60) == 0
-        assert "Traceback" not in process.stderr.read()
+        (warning,) = process.stderr.read().splitlines()  # and no traceback, or screening's progress
+        assert "no bearer token" in warning
     assert list(tmp_path.iterdir()) == []
 
 
