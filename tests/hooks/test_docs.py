@@ -48,3 +48,8 @@ def test_every_setting_is_described_with_its_default():
             f"`{code}` | {documented[code]} | {display} | {'Everyone' if about_patient else 'That user'}"
             in page
         )
+
+
+def test_nothing_says_to_install_from_an_index_that_does_not_have_the_project():
+    texts = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("cds_service/**/*.py")]
+    assert [path for path in texts if re.search(r"onco-cds\[|pip install .?onco", path.read_text())] == []
