@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 from pathlib import Path
 
+from cards import MODEL_IDS, SERVICES
 from cards.options import Options
 from cards.orders import ORDERS
 from cds_service.errors import UserError
@@ -20,6 +21,7 @@ class Site:
     codes: Codes
     options: Options
     zone: tzinfo
+    silent: frozenset[str]  # models that are assessed and recorded, but shown to nobody
 
     def today(self) -> date:
         return datetime.now(self.zone).date()
@@ -40,9 +42,18 @@ def load_site(settings: Settings, ehr: EhrSettings | None, *, allow_synthetic: b
         codes = codes.with_site_map(
             (order_concept(key), order.system, order.code) for key, order in ehr.order_codes.items()
         )
-    return Site(
-        codes, Options(settings.windows, _site_models(settings.site_models, allow_synthetic)), settings.zone
-    )
+    options = Options(settings.windows, _site_models(settings.site_models, allow_synthetic))
+    return Site(codes, options, settings.zone, _silent_models(ehr) if ehr else frozenset())
+
+
+def _silent_models(ehr: EhrSettings) -> frozenset[str]:
+    """A misspelt pathway would otherwise go live unnoticed."""
+    known = [*SERVICES, *MODEL_IDS]
+    if unknown := sorted(set(ehr.silent).difference(known)):
+        raise UserError(
+            f"settings: silent, for {ehr.id}, has {', '.join(unknown)}. Choose from {', '.join(known)}"
+        )
+    return frozenset(model for name in ehr.silent for model in SERVICES.get(name, (name,)))
 
 
 def _code_map(path: Path, codes: Codes) -> Iterator[Row]:

@@ -39,6 +39,7 @@ def command(
         print(
             f"\nFill in the concept column of {out} where you can, and name it as code_map in the settings."
         )
+        print("The concepts are in docs/charts.md, under Your own codes.")
     else:
         print("\nNo unmapped code looks as if it matters.")
     if coverage.failures:

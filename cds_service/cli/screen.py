@@ -46,7 +46,8 @@ def command(
             from cds_service.screening.history import History
             from cds_service.store.database import Store
 
-            history = History(stack.enter_context(Store(setup.settings)), setup.ehr.id if setup.ehr else "")
+            store = stack.enter_context(Store(setup.settings))
+            history = History(store, setup.ehr.id if setup.ehr else "", setup.is_today)
         folder, problems = stack.enter_context(setup.folder(source, since=since))
         summary = screen_folder(
             folder,
@@ -59,7 +60,7 @@ def command(
             history=history,
             problems=problems,
         )
-    for line in (*summary.coverage.lines(), *(f"Warning: {each}" for each in (*problems, *summary.notices))):
+    for line in (*summary.coverage.lines(), *(f"Warning: {each}" for each in summary.notices)):
         say(line)
     print(summary.headline(), f"Wrote {out / 'worklist.csv'} and {out / 'report.html'}.", sep="\n")
     partial = summary.partial

@@ -36,7 +36,6 @@ class Adviser:
         self.ehr = ehr
         self.site = service.sites[ehr.id]
         self._dev = dev
-        self._silent = {model for name in ehr.silent for model in SERVICES.get(name, (name,))}
         self._order_codes = {key: (order.system, order.code) for key, order in ehr.order_codes.items()}
 
     async def advise(self, call: Call, service_id: str, started: float, notes: dict[str, Any]) -> list[bytes]:
@@ -66,7 +65,7 @@ class Adviser:
             else:
                 chart, assessments, cards = self._assess(record, models, call.hook)
         except NoPatient:
-            if self._silent.issuperset(models):
+            if self.site.silent.issuperset(models):
                 return []
             raise HTTPException(
                 412, "The Patient in context.patientId was neither prefetched nor readable."
@@ -78,8 +77,8 @@ class Adviser:
             await self._record(call, service_id, with_telling_drafts(record, chart), cards) if cards else []
         )
         notes["cards"] = len(shown)
-        if all(card.assessment.model in self._silent for card in cards):
-            unread = {kind for one in assessments if one.model not in self._silent for kind in one.unread}
+        if all(card.assessment.model in self.site.silent for card in cards):
+            unread = {kind for one in assessments if one.model not in self.site.silent for kind in one.unread}
             if unread:
                 raise HTTPException(
                     412,
@@ -158,5 +157,5 @@ class Adviser:
             "fingerprint": card.fingerprint,
             "assessment": msgspec.json.encode(assessment).decode(),
             "body": msgspec.json.encode(body).decode(),
-            "silent": assessment.model in self._silent,
+            "silent": assessment.model in self.site.silent,
         }

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
 
 from msgspec import Raw
 from starlette.exceptions import HTTPException
@@ -87,12 +86,6 @@ def _service_id(request: Request) -> str:
 
 
 def check_names(settings: Settings) -> None:
-    """A misspelt pathway in `silent` would otherwise go live unnoticed."""
-    _check("override_days", settings.override_days, override_days(Settings()))
-    for ehr in settings.ehr:
-        _check(f"silent, for {ehr.id},", ehr.silent, dict.fromkeys([*SERVICES, *SERVICES["oncology"]]))
-
-
-def _check(setting: str, given: Iterable[str], known: Iterable[str]) -> None:
-    if unknown := sorted(set(given) - set(known)):
-        raise UserError(f"settings: {setting} has {', '.join(unknown)}. Choose from {', '.join(known)}")
+    known = override_days(Settings())
+    if unknown := sorted(set(settings.override_days).difference(known)):
+        raise UserError(f"settings: override_days has {', '.join(unknown)}. Choose from {', '.join(known)}")

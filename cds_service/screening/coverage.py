@@ -15,6 +15,7 @@ from cds_service.screening.scan import MOST_EACH, MOST_LISTED, Place, Scanned
 from fhir_mappings.decode import RESOURCE_TYPES, Broken
 
 _NAMES_NOBODY = "a resource names no known patient"
+_EVERY_TYPE = "Every type"
 
 
 @dataclass(slots=True)
@@ -38,15 +39,18 @@ class Coverage:
     broken_lines: list[str]
     unidentified: int
     ignored: list[str]
+    problems: list[str] = field(default_factory=list)  # failures found while fetching or scoring it
 
     @property
     def failures(self) -> list[str]:
-        """What went wrong with this export, as opposed to what it never holds. One sentence to a cause."""
+        """What went wrong for everybody, as opposed to what the export never holds. A sentence to a cause."""
         causes = defaultdict(list)
         for kind, why in self.gaps.items():
             if why != NOT_EXPORTED:
                 causes[why].append(kind)
-        return [_incomplete(kinds, why) for why, kinds in causes.items()]
+        for kind, why in self.doubted.items():
+            causes[why].append(kind)
+        return self.problems + [_incomplete(kinds, why) for why, kinds in causes.items()]
 
     @property
     def never_exported(self) -> list[str]:
@@ -54,7 +58,7 @@ class Coverage:
 
     @property
     def warnings(self) -> list[str]:
-        found = self.failures + [_incomplete([kind], why) for kind, why in self.doubted.items()]
+        found = self.failures
         if self.broken_count:
             found.append(f"{counted(self.broken_count, 'broken line')} skipped.")
         if self.unidentified:
@@ -75,7 +79,7 @@ class Coverage:
 
 
 def _incomplete(kinds: list[str], why: str) -> str:
-    which = "Every type" if len(kinds) == len(RESOURCE_TYPES) else ", ".join(kinds)
+    which = _EVERY_TYPE if _EVERY_TYPE in kinds or RESOURCE_TYPES.issubset(kinds) else ", ".join(kinds)
     return f"{which} {'are' if ', ' in which else 'is'} incomplete: {why}."
 
 
@@ -109,7 +113,7 @@ def damage_of(export: Export, scans: list[Scanned], censuses: list[Census]) -> D
         elif not owner and assumed not in anybodys:
             anybodys[assumed] = replace(broken, subject=None)
             if assumed is None or assumed in RESOURCE_TYPES:
-                damage.doubted[assumed or "Every type"] = "a broken line might be anybody's"
+                damage.doubted[assumed or _EVERY_TYPE] = "a broken line might be anybody's"
     damage.anybodys = list(anybodys.values())
     return damage
 
@@ -123,7 +127,8 @@ def coverage_of(export: Export, cohort: Cohort, censuses: list[Census], damage: 
         # Going on would replace yesterday's worklist with an empty one.
         if not lines[kind] and (kind in gaps or damage.count):
             why = gaps.get(kind, "none is readable")
-            raise UserError(f"Nobody can be screened without {kind} resources: {why}.")
+            broken = f" The first broken line is {damage.listed[0]}" if damage.listed else ""
+            raise UserError(f"Nobody can be screened without {kind} resources: {why}.{broken}")
     return Coverage(
         patients=lines["Patient"],
         cohort=len(cohort.ids),

@@ -15,7 +15,8 @@ from msgspec import Struct
 from cds_service.errors import UserError
 from cds_service.screening import ndjson
 from cds_service.screening.completeness import NOT_EXPORTED, SERVER_ERROR, LogEvent, Manifest, Promise
-from cds_service.screening.ndjson import Census
+from cds_service.screening.deletions import Deletions
+from cds_service.screening.ndjson import Census, lines_of
 from cds_service.screening.progress import printable
 from fhir_mappings.decode import RESOURCE_TYPES, Broken, Page
 from fhir_mappings.resources import Resource
@@ -85,19 +86,6 @@ class _SmartFetch(Struct, rename="camel"):
     done: dict[str, str] = {}
 
 
-class _Request(Struct):
-    method: Literal["DELETE"]
-    url: str
-
-
-class _Deletion(Struct):
-    request: _Request
-
-
-class _Deletions(Struct):
-    entry: list[_Deletion]
-
-
 def survey(source: Path) -> Export:
     """Look over a folder and those below it, or one file. Only the start of each data file is read."""
     if not source.exists():
@@ -122,7 +110,7 @@ def read_ndjson(export: Export) -> tuple[Page, frozenset[str]]:
     censuses = [Census() for _ in export.files]
     for file, census in zip(export.files, censuses, strict=True):
         broken: list[Broken] = []
-        for number, line in enumerate(_lines(file.path) if file.ndjson else (), 1):
+        for number, line in enumerate(lines_of(file.path) if file.ndjson else (), 1):
             page = census.read(file.path, line)
             whole.resources += file.surviving(page.resources)
             broken += (replace(b, message=f"{file.name}, line {number}: {b.message}") for b in page.broken)
@@ -168,15 +156,12 @@ def _add_export(export: Export, top: Path, paths: list[Path], source: Path) -> f
         export.promises[folder] = _promise(folder, found)
     census = Census()
     for path in found["errors"]:
-        for line in _lines(path):
+        for line in lines_of(path):
             if census.read(path, line).broken:
                 census.faulted |= RESOURCE_TYPES
     export.promises[top].fail(census.faulted, SERVER_ERROR)
     deleted = frozenset(
-        "/".join(entry.request.url.partition("/_history")[0].split("/")[-2:])
-        for path in found["deletions"]
-        for bundle in _read_each(path, _Deletions)
-        for entry in bundle.entry
+        key for path in found["deletions"] for bundle in _read_each(path, Deletions) for key in bundle.keys
     )
     export.files += (replace(file, deleted=deleted) for file in files)
     return deleted
@@ -222,7 +207,7 @@ def _sniff(path: Path) -> tuple[_Role, frozenset[str]]:
     role: _Role = "ndjson"
     if types == {"OperationOutcome"}:
         role = "errors"
-    elif types == {"Bundle"} and (deletions := _try(first, _Deletions)) and deletions.entry:
+    elif types == {"Bundle"} and (deletions := _try(first, Deletions)) and deletions.entry:
         role = "deletions"
     elif types == {"Bundle"} and len(lines) == 1 and not more and not named:
         role = "document"
@@ -246,24 +231,24 @@ def _walk(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise error
 
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+    seen: set[tuple[int, int]] = set()
+
+    def is_new(path: Path) -> bool:
+        status, before = path.stat(), len(seen)
+        seen.add((status.st_dev, status.st_ino))
+        return len(seen) > before
+
+    is_new(folder)
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        folders[:] = [name for name in sorted(folders) if name[0] != "." and is_new(Path(parent, name))]
         for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            status = path.stat()
-            if path.is_file() and (status.st_dev, status.st_ino) not in seen:
-                seen.add((status.st_dev, status.st_ino))
+            if is_new(path) and path.is_file():
                 yield path
 
 
 def _smart_fetch(folder: Path) -> _SmartFetch:
     path = folder / ".metadata"
     return _read(path, _SmartFetch) if path.is_file() else _SmartFetch()
-
-
-def _lines(path: Path) -> Iterator[bytes]:
-    for _, lines in ndjson.blocks(path):
-        yield from lines
 
 
 def _try(data: bytes, shape: type[T]) -> T | None:
@@ -274,11 +259,11 @@ def _try(data: bytes, shape: type[T]) -> T | None:
 
 
 def _read(path: Path, shape: type[T]) -> T:
-    return _decode(path, b"".join(_lines(path)), shape)
+    return _decode(path, b"".join(lines_of(path)), shape)
 
 
 def _read_each(path: Path, shape: type[T]) -> list[T]:
-    return [_decode(path, line, shape) for line in _lines(path) if not line.isspace()]
+    return [_decode(path, line, shape) for line in lines_of(path) if not line.isspace()]
 
 
 def _decode(path: Path, data: bytes, shape: type[T]) -> T:

@@ -33,7 +33,13 @@ _ALIASES = {
     **dict.fromkeys(("date", "filled", "date_filled", "dispense_date", "dispensed"), "fill_date"),
     **dict.fromkeys(("days", "day_supply", "days_supplied"), "days_supply"),
 }
-_NOT_COLLECTED = re.compile("revers|cancel|reject|denied|declin|return|void|error", re.I)
+_NOT_COLLECTED = re.compile(
+    r"revers|cancel|reject|denied|declin|return|void|error|abandon|\bnot\b|\bun(claimed|collected|paid)"
+    r"|hold|pending|progress|prepar|ready|waiting|stopped",
+    re.I,
+)
+_AS_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[,.\s]\d{3})+)(?:[.,]00?)?")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.I)
 
 Fill = tuple[str, date | None, float | None]  # ingredient, day and days' supply
 
@@ -74,7 +80,7 @@ class Fills:
         )
 
 
-def read_fills(path: Path, as_of: date | None, codes: Codes) -> Fills:
+def read_fills(path: Path, as_of: date | None, today: date, codes: Codes) -> Fills:
     """Without `as_of`, the file is taken to end at its latest fill: an old file must not look like a gap."""
     from cds_service.tables import read_table
 
@@ -94,25 +100,34 @@ def read_fills(path: Path, as_of: date | None, codes: Codes) -> Fills:
     by_id, by_mrn = defaultdict(list), defaultdict(list)
     for row, drug in enumerate(drugs):
         if (ingredient := ingredients[drug]) and not _NOT_COLLECTED.search(statuses[row]):
-            if not ids[row] and not numbers[row]:
+            for column, text in (("patient_id", ids[row]), ("mrn", numbers[row])):
+                if _ROUNDED.fullmatch(text):
+                    raise table.error(row, column, "may have been rounded. Save the column as text")
+            number = _plain(numbers[row])
+            if not ids[row] and not number:
                 raise table.error(row, "mrn" if "mrn" in table.cells else "patient_id", "names no patient")
             fill = ingredient, days[row], supplies[row]
             if ids[row]:
                 by_id[ids[row].removeprefix("Patient/")].append(fill)
-            if numbers[row]:
-                by_mrn[_plain(numbers[row])].append(fill)
+            if number:
+                by_mrn[number].append(fill)
     codings = {
         name: Coding(system=system, code=code)
         for code, systems in codes.index.items()
         for system, concepts in systems.items()
         for name in concepts.intersection(ENDOCRINE)
     }
-    return Fills(dict(by_id), dict(by_mrn), codings, as_of or max(filter(None, days), default=None))
+    # One booked refill, or one mistyped year, says nothing about how recent the file is.
+    latest = max((day for day in days if day and day <= today), default=None)
+    return Fills(dict(by_id), dict(by_mrn), codings, as_of or latest)
 
 
 def _plain(number: str) -> str:
-    """Excel drops leading zeros."""
-    return number.strip().lstrip("0").casefold()
+    """A spreadsheet drops leading zeros, and may add thousands separators or a decimal point."""
+    number = number.strip()
+    if as_number := _AS_NUMBER.fullmatch(number):
+        number = re.sub(r"\D", "", as_number[1])
+    return number.lstrip("0").casefold()
 
 
 def _ingredient(drug: str, codes: Codes) -> str | None:

@@ -15,6 +15,7 @@ _BATCH = 2000  # rows to a transaction: on SQLite every hook call waits for it
 class History:
     store: Store
     ehr: str
+    is_today: bool  # a look at another day must not change what tonight's list calls new
     _listed: dict[worklist.Key, date] = field(default_factory=dict)
 
     def answered(self) -> set[tuple[str, str, str]]:
@@ -22,6 +23,8 @@ class History:
             return answers.answered(connection, self.ehr, datetime.now(UTC))
 
     def mark_new(self, rows: list[Row], today: date) -> None:
+        if not self.is_today:
+            return
         with self.store.reading() as connection:
             self._listed = worklist.listed(connection, self.ehr)
         for row in rows:

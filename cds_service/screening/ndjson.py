@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,7 +24,6 @@ MAX_LINE_BYTES = 64 << 20
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _GZIP = b"\x1f\x8b"
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class _Typed(msgspec.Struct, rename="camel", gc=False):
@@ -34,11 +34,11 @@ _typed = msgspec.json.Decoder(_Typed)
 decode_resource: Callable[[bytes], Resource] = msgspec.json.Decoder(Resource).decode  # strict, and quick
 
 
-class _FromUtf16(io.RawIOBase):
-    """Windows PowerShell saves a download or a redirect as UTF-16."""
+class _AsUtf8(io.RawIOBase):
+    """Windows PowerShell saves UTF-16. `codecs.EncodedFile` would end a line at U+2028 inside a string."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._text = io.TextIOWrapper(stream, "utf-16", newline="")
+    def __init__(self, stream: IO[bytes], encoding: str) -> None:
+        self._text = io.TextIOWrapper(stream, encoding, newline="")
 
     def readable(self) -> bool:
         return True
@@ -52,7 +52,8 @@ class _FromUtf16(io.RawIOBase):
 def is_plain(path: Path) -> bool:
     """Whether reading can start in the middle of the file."""
     with path.open("rb") as stream:
-        return stream.read(2) not in (_GZIP, *_UTF16)
+        head = stream.read(4)
+    return not head.startswith(_GZIP) and json.detect_encoding(head).startswith("utf-8")
 
 
 @contextmanager
@@ -63,10 +64,11 @@ def open_data(path: Path) -> Iterator[IO[bytes]]:
             stream = stack.enter_context(path.open("rb"))
             if stream.peek(2).startswith(_GZIP):
                 stream = stack.enter_context(igzip.open(stream))  # type: ignore[no-untyped-call]
-            if stream.peek(2).startswith(_UTF16):
-                stream = cast(io.BufferedReader, io.BufferedReader(_FromUtf16(stream), BLOCK_BYTES))
-            elif stream.peek(3).startswith(codecs.BOM_UTF8):
-                stream.read(3)
+            encoding = json.detect_encoding(stream.peek(4))
+            if encoding == "utf-8-sig":
+                stream.read(len(codecs.BOM_UTF8))
+            elif encoding != "utf-8":
+                stream = cast(io.BufferedReader, io.BufferedReader(_AsUtf8(stream, encoding), BLOCK_BYTES))
             yield stream
     except (EOFError, gzip.BadGzipFile, isal_zlib.error, UnicodeError) as error:  # type: ignore[misc]
         raise UserError(f"{path} is truncated or damaged. Download it again.") from error
@@ -90,6 +92,11 @@ def blocks(path: Path, start: int = 0, stop: int | None = None) -> Iterator[tupl
                 raise UserError(f"{path} has a line of over {MAX_LINE_BYTES >> 20} MB: it is not NDJSON.")
             yield offset, lines
             offset += len(block) + len(rest)
+
+
+def lines_of(path: Path) -> Iterator[bytes]:
+    for _, lines in blocks(path):
+        yield from lines
 
 
 def type_of(line: bytes) -> str | None:

@@ -57,7 +57,7 @@ class Readiness:
             if tally.missing:
                 yield "  Missing: " + ", ".join(f"{label} ({count:,})" for label, count in tally.most_missing)
             if codes := self.ranked(model):
-                yield "  Unmapped codes, by patients who have them:"
+                yield "  Unmapped codes, by patients with this cancer who have them:"
                 yield from _code_lines(codes)
 
     def code_map(self) -> bytes | None:

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
@@ -41,13 +42,13 @@ class Summary:
     coverage: Coverage
     rows: list[Row]
     tallies: Tallies
-    problems: list[str]  # of getting the export
     answered: int
+    silenced: int  # actions that a silent pathway would have listed
     notices: list[str] = field(default_factory=list)
 
     @property
     def partial(self) -> bool:
-        return bool(self.problems or self.coverage.failures)
+        return bool(self.coverage.failures)
 
     def headline(self) -> str:
         urgencies = Counter(row.urgency for row in self.rows)
@@ -55,9 +56,10 @@ class Summary:
         if self.rows and self.rows[0].new is not None:
             counts.append(f"{sum(bool(row.new) for row in self.rows):,} new")
         answered = f" Left out {self.answered:,} already answered." if self.answered else ""
+        silenced = f" Left out {self.silenced:,} in silent mode." if self.silenced else ""
         return (
             f"Screened {self.coverage.cohort:,} with cancer among {counted(self.coverage.patients, 'patient')}, "
-            f"as of {self.as_of}: {counted(len(self.rows), 'action')} ({', '.join(counts)}).{answered}"
+            f"as of {self.as_of}: {counted(len(self.rows), 'action')} ({', '.join(counts)}).{answered}{silenced}"
         )
 
 
@@ -77,7 +79,7 @@ def render(summary: Summary) -> bytes:
     text = template().render(
         summary=summary,
         coverage=summary.coverage,
-        warnings=summary.problems + summary.coverage.warnings + summary.notices,
+        warnings=[*summary.coverage.warnings, *summary.notices, *_undecided(summary)],
         rows=rows[:MOST_ROWS],
         called=len({row.patient for row in rows}),
         new=sum(row.new for row in rows if row.new) if rows and rows[0].new is not None else None,
@@ -92,6 +94,13 @@ def render(summary: Summary) -> bytes:
         policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
     )
     return text.encode()
+
+
+def _undecided(summary: Summary) -> Iterator[str]:
+    """A short list must not pass for a healthy population."""
+    doubtful = [tally for tally in summary.tallies.values() if tally.outcomes["undecided"]]
+    if unread := sorted({kind for tally in doubtful for kind in tally.unread}):
+        yield f"Some patients could not be assessed for every pathway without all of: {', '.join(unread)}."
 
 
 def _source(kind: str) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ from cds_service.screening.coverage import Coverage
 from cds_service.screening.engine import gather
 from cds_service.screening.export_folder import survey
 from cds_service.screening.fills import SOURCE_PREFIX, Fills
+from cds_service.screening.progress import counted
 from cds_service.screening.report import Summary, render, template
 from cds_service.screening.tally import Tallies
 from cds_service.screening.workers import new_file, start
@@ -64,10 +65,15 @@ class _Scoring:
                 lines.write(result_line(chart, assessments) + b"\n")
                 part.tallies.count(assessments)
                 part.counts["filled"] += filled is not None
-                for assessment in assessments:
+                part.counts["flawed"] += bool(chart.problems and not record.broken)
+                shown = [each for each in assessments if each.model not in self.site.silent]
+                part.counts["silenced"] += sum(
+                    each.actionable for each in assessments if each.model in self.site.silent
+                )
+                for assessment in shown:
                     if assessment.risk_high is not None or assessment.comparators.get("svm_group"):
                         risks.write(msgspec.json.encode(_risk(chart, assessment)) + b"\n")
-                for resource in self._tasks(chart, assessments, part):
+                for resource in self._tasks(chart, shown, part):
                     tasks.write(msgspec.json.encode(resource) + b"\n")
         return part
 
@@ -100,18 +106,27 @@ def screen_folder(
     fills: Fills | None = None,
     history: "History | None" = None,
     problems: tuple[str, ...] = (),
+    quiet: bool = False,
 ) -> Summary:
     """`problems` are those of getting the export, to be shown with the rest."""
     export = survey(source)
     with results.working_in(out) as scratch:
-        with start(workers, scratch, scheduler) as pool:
+        with start(workers, scratch, scheduler) as started:
+            pool = replace(started, quiet=quiet)
             gathered = gather(export, site.codes, pool)
             scoring = _Scoring(site, as_of, scratch, fills, history.answered() if history else set())
             parts = gathered.map("Scoring", scoring, pool, meanwhile=template)
 
         rows = sorted((row for part in parts for row in part.rows), key=most_urgent_first)
         counts = sum((part.counts for part in parts), Counter[str]())
-        summary = Summary(as_of, gathered.coverage, rows, Tallies(), list(problems), counts["answered"])
+        summary = Summary(as_of, gathered.coverage, rows, Tallies(), counts["answered"], counts["silenced"])
+        summary.coverage.problems += problems
+        if flawed := counts["flawed"]:
+            # In most charts, it is the export that is at fault: its dates, say, are not FHIR dates.
+            said = summary.coverage.problems if 2 * flawed > len(gathered.cohort) else summary.notices
+            said.append(
+                f"Records could not be used in {counted(flawed, 'chart')}: see `problems` in assessments.ndjson."
+            )
         for part in parts:
             summary.tallies.add(part.tallies)
         summary.notices += _notices(gathered.coverage, as_of, fills, counts["filled"])
@@ -125,7 +140,8 @@ def screen_folder(
                 with results.private_file(staged / name) as file:
                     file.write(content)
         if history:
-            history.remember(rows, set(gathered.cohort))
+            # A row that a partial run lacks may be back tomorrow, and will not be new then.
+            history.remember(rows, set() if summary.partial else set(gathered.cohort))
     return summary
 
 

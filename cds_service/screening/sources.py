@@ -27,6 +27,7 @@ class Setup:
     ehr: EhrSettings | None
     site: Site
     as_of: date
+    is_today: bool
     fills: Fills | None
 
     @classmethod
@@ -43,13 +44,15 @@ class Setup:
         settings = load_settings(config)
         ehr = settings.find_ehr(ehr_id)
         site = load_site(settings, ehr)
-        table = read_fills(fills, fills_as_of.date() if fills_as_of else None, site.codes) if fills else None
-        return cls(settings, ehr, site, as_of.date() if as_of else site.today(), table)
+        today = site.today()
+        day, fills_day = as_of.date() if as_of else today, fills_as_of.date() if fills_as_of else None
+        table = read_fills(fills, fills_day, max(day, today), site.codes) if fills else None
+        return cls(settings, ehr, site, day, day == today, table)
 
     @contextmanager
     def folder(self, source: str, *, since: bool = False) -> Iterator[tuple[Path, tuple[str, ...]]]:
         """The export on disk, and the problems of getting it."""
-        with _tidy_on_sigterm():
+        with _tidy_on(signal.SIGTERM), _tidy_on(signal.SIGHUP):
             if source.lower().startswith(("http://", "https://")):
                 from cds_service.screening.bulk import exported
 
@@ -71,18 +74,20 @@ class Setup:
         ):
             gathered = gather(survey(folder), self.site.codes, pool, keep_all=True)
             yield gathered, pool
-        for line in (*gathered.coverage.lines(), *problems):
+        gathered.coverage.problems += problems
+        for line in gathered.coverage.lines():
             say(line)
 
 
 @contextmanager
-def _tidy_on_sigterm() -> Iterator[None]:
-    """A scheduler's SIGTERM would otherwise leave patient data in the scratch folder."""
-    if threading.current_thread() is not threading.main_thread():
+def _tidy_on(stop: signal.Signals) -> Iterator[None]:
+    """A scheduler's time limit, or a closed terminal, would otherwise leave patient data in scratch folders."""
+    under_nohup = signal.getsignal(stop) == signal.SIG_IGN
+    if under_nohup or threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    before = signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        signal.signal(stop, before)

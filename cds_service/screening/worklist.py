@@ -38,6 +38,8 @@ class Row(Struct, array_like=True, gc=False):
     def of(cls, person: Person, assessment: Assessment, task: str) -> "Row":
         # Beside signs of a clot, her risk of stopping therapy would be read as the risk of a clot.
         risk = "" if assessment.recommendation == "clinician-review" else risk_text(assessment)
+        # Tablets have no side, and the tumour's would be read as that of a swollen leg.
+        side = None if MODELS[assessment.model].service == "adherence" else assessment.side
         return cls(
             assessment.urgency or "routine",
             assessment.due,
@@ -45,7 +47,7 @@ class Row(Struct, array_like=True, gc=False):
             person.mrn,
             person.phone,
             person.language,
-            assessment.side or "",
+            side or "",
             assessment.recommendation,
             assessment.summary,
             risk,

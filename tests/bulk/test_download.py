@@ -233,7 +233,7 @@ def test_a_full_disk_fails_the_run_and_the_next_carries_on(hospital, monkeypatch
 
 def test_a_broken_line_is_reported_and_the_run_goes_on(hospital):
     hospital.edit_files(lambda data: data.replace(b"\n", b"\n{oops\n", 1), "Observation")
-    said = hospital.screen()
+    said = hospital.screen(code=PARTIAL)
     assert "Observation." in said and "line 2" in said
 
 

@@ -113,7 +113,7 @@ def screen_and_assess(cli, screen, random, charts, missing=(), damage=(0,)):
         write(random, Path(folder), [*resources, DRUG], damage)
         screened = screen(folder, workers=random.choice([1, 1, 2, 3]))
         assessed = cli("assess", folder, "--json", "--as-of", b.TODAY)
-    assert screened.code == 0, screened.err
+    assert screened.code in ((0, 3) if any(damage) else (0,)), screened.err
     expected = [line for line in map(json.loads, assessed.out.splitlines()) if line["patient"] not in OTHERS]
     assert screened.cohort == sorted(charts.keys() - OTHERS.keys())
     assert screened.resources("assessments") == expected

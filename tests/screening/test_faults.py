@@ -47,7 +47,7 @@ def test_a_broken_line_is_named_and_the_run_goes_on(screen, folder, small_pieces
     lines[0], lines[20], lines[76], lines[199] = "<html>", "", lines[76][:-9], "[" * 5000
     (folder / "more.ndjson").write_bytes(compress("\n".join([*lines, ""]).encode()))
     ran = screen(folder, workers=workers)
-    assert (ran.code, ran.cohort) == (0, ["ann", "bea"])
+    assert (ran.code, ran.cohort) == (3, ["ann", "bea"])
     assert "3 broken lines" in ran.err
     for number in (1, 77, 200):
         assert f"more.ndjson, line {number}: " in ran.err
@@ -55,20 +55,59 @@ def test_a_broken_line_is_named_and_the_run_goes_on(screen, folder, small_pieces
 
 
 @pytest.mark.parametrize(
-    ("file", "line", "known"),
+    ("file", "line", "known", "code"),
     [
-        ("Procedure", json.dumps(named("ann", b.procedure(b.SLNB, b.ago(3))))[:-4], [False, True]),
-        ("Procedure", json.dumps(named("ann", b.procedure("not a concept", b.ago(3)))), [False, True]),
-        ("Procedure", json.dumps(named("bob", b.procedure(b.SLNB, b.ago(3))))[:-4], [True, True]),
-        ("Procedure", json.dumps(b.procedure(b.SLNB, b.ago(3), subject=None)), [False, False]),
-        ("Procedure", "garbage", [False, False]),
-        ("Observation", "garbage", [True, True]),
+        ("Procedure", json.dumps(named("ann", b.procedure(b.SLNB, b.ago(3))))[:-4], [False, True], 0),
+        ("Procedure", json.dumps(named("ann", b.procedure("not a concept", b.ago(3)))), [False, True], 0),
+        ("Procedure", json.dumps(named("bob", b.procedure(b.SLNB, b.ago(3))))[:-4], [True, True], 0),
+        ("Procedure", json.dumps(b.procedure(b.SLNB, b.ago(3), subject=None)), [False, False], 3),
+        ("Procedure", "garbage", [False, False], 3),
+        ("Observation", "garbage", [True, True], 3),
     ],
 )
-def test_a_broken_line_makes_unknown_only_what_it_could_have_been(screen, folder, file, line, known):
+def test_a_broken_line_makes_unknown_only_what_it_could_have_been(
+    screen, cli, folder, file, line, known, code
+):
     append(write_export(folder, TWO) / f"{file}.ndjson", line + "\n")
     ran = screen(folder)
     assert [ran.knows_chemotherapy(patient) for patient in ("ann", "bea")] == known
+    assert ran.code == cli("extract", "lymphedema-preop", folder, "--workers", 1).code == code
+
+
+@pytest.mark.parametrize(("misdated", "code"), [(["ann"], 0), (["ann", "bea"], 3)])
+def test_dates_that_are_not_fhir_do_not_pass_for_nobody_to_call(screen, folder, misdated, code):
+    charts = {name: after_dissection(name) for name in ("ann", "bea")}
+    for name in misdated:
+        charts[name][-1]["performedDateTime"] = "12/03/2026"
+    ran = screen(write_export(folder, charts["ann"] + charts["bea"]))
+    assert ran.code == code
+    assert f"Records could not be used in {len(misdated)} chart" in ran.err
+    assert "Procedure/ann-dissection was skipped" in ran.resources("assessments")[0]["problems"][0]
+    assert "no patient in this export needs a call" not in (ran.folder / "report.html").read_text()
+
+
+def test_a_type_that_was_never_exported_does_not_pass_for_nobody_to_call(screen, folder):
+    ran = screen(write_export(folder, TWO, leave_out=["Procedure"]))
+    report = (ran.folder / "report.html").read_text()
+    assert "could not be assessed for every pathway without all of: Procedure" in report
+
+
+def test_a_linked_folder_is_read_once(screen, folder, tmp_path):
+    write_export(folder, after_dissection("ann"), manifest=False)
+    elsewhere = write_export(tmp_path / "elsewhere", after_dissection("bea"), manifest=False)
+    for name, target in {"more": elsewhere, "again": elsewhere, "loop": folder}.items():
+        (folder / name).symlink_to(target)
+    assert "Screened 2 with cancer among 2 patients" in screen(folder).out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_any_encoding_that_json_allows(screen, folder, encoding):
+    chart = after_dissection("ann", name=[{"text": "Zoë\u2028Ray"}])
+    folder.mkdir()
+    lines = (json.dumps(each, ensure_ascii=False) + "\r\n" for each in chart)
+    (folder / "all.ndjson").write_bytes("".join(lines).encode(encoding))
+    ran = screen(folder)
+    assert (ran.code, {row["name"] for row in ran.rows}) == (0, {"Zoë Ray"})
 
 
 def test_other_files_in_the_folder_spoil_nothing(screen, folder):
@@ -130,6 +169,7 @@ def test_a_truncated_file_fails_the_run(screen, folder, earlier, damage, workers
         ({"notes.txt": "hello"}, "no NDJSON"),
         ({"a.ndjson": ndjson(TWO[:1])}, "without Condition"),
         ({"a.ndjson": ndjson(TWO[1:3])}, "without Patient"),
+        ({"a.ndjson": ndjson(TWO).replace("\n", "\r")}, "a.ndjson, line 1: JSON is malformed"),
         ({"a.json": json.dumps(b.bundle(TWO), indent=1)}, "`onco-cds assess` reads Bundles"),
         ({"a.ndjson": json.dumps(TWO)}, "one resource on each line"),
         ({"a.ndjson": ndjson(TWO), "manifest.json": '{"transactionTime": "2027", "output": ['}, "damaged"),
@@ -203,7 +243,7 @@ def is_running(pid):
         return False
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_kill_during_scoring(screen, population, folder, tmp_path, earlier, number):
     run, workers = start_scoring(population, tmp_path / "out")
     run.send_signal(number)

@@ -147,7 +147,8 @@ def test_a_terminal_gets_a_bar_and_a_log_gets_lines(screen, folder, tmp_path):
     assert b"100%" in shown
 
 
-def test_with_the_store_new_rows_are_marked(screen, folder, tmp_path):
+def test_with_the_store_new_rows_are_marked(screen, folder, tmp_path, time_machine):
+    time_machine.move_to(f"{b.TODAY}T13:00:00Z")
     config = tmp_path / "settings.toml"
     config.write_text('state_dir = "state"')
 
@@ -161,6 +162,38 @@ def test_with_the_store_new_rows_are_marked(screen, folder, tmp_path):
     assert new(bea) == {"bea": "no"}  # another Group's run forgets nothing about Ann
     assert new(ann, bea[:2]) == {"ann": "no"}
     assert new(ann, bea) == {"ann": "no", "bea": "yes"}
+
+    # Neither a look at an earlier day nor a night with a failed download makes her new again.
+    assert not screen(folder, "--config", config, "--as-of", b.ago(450)).rows
+    (folder / "MedicationRequest.ndjson").write_text("")
+    partial = screen(folder, "--config", config)
+    assert (partial.code, partial.actions("bea")) == (3, set())
+    assert new(ann, bea) == {"ann": "no", "bea": "no"}
+    assert f'listed since <span class="short">{b.TODAY}' in (partial.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize("silent", ['"lymphedema"', '"lymphedema-preop", "lymphedema-postop"'])
+def test_a_silent_pathway_is_assessed_and_counted_but_reaches_nobody(screen, folder, tmp_path, silent):
+    config = tmp_path / "settings.toml"
+    ehr = '[[ehr]]\nid = "general"\nfhir_base = "https://ehr.example.org/fhir"\n'
+    config.write_text(f"{ehr}silent = [{silent}]")
+    ran = screen(write_export(folder, after_dissection("ann") + on_anastrozole("bea")), "--config", config)
+    assert ran.assessment("ann", "lymphedema-preop")["recommendation"] == "lymphedema-surveillance"
+    assert [(row["patient"], row["side"]) for row in ran.rows] == [("bea", "")]
+    assert "Patient/ann" not in json.dumps(ran.resources("Task") + ran.resources("RiskAssessment"))
+    assert "Left out 1 in silent mode" in ran.out
+    assert "in silent mode, so left out</dt><dd>1<" in (ran.folder / "report.html").read_text()
+
+    config.write_text(f'{ehr}silent = ["lymphoedema"]')
+    assert "has lymphoedema. Choose from" in screen(folder, "--config", config).err
+
+
+def test_a_cancer_that_is_entered_again_makes_no_second_task(screen, folder):
+    chart = after_dissection("ann")
+    chart[1]["recordedDate"] = b.ago(59)
+    before = screen(write_export(folder, chart)).resources("Task")
+    again = chart[1] | {"id": "0", "recordedDate": b.ago(1)}
+    assert screen(write_export(folder, [*chart, again])).resources("Task") == before != []
 
 
 @pytest.mark.parametrize(("reason", "listed"), [("patient-declined", False), ("not-my-role", True)])

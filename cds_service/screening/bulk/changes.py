@@ -18,6 +18,7 @@ from cds_service.screening.bulk.folder import Folder
 from cds_service.screening.bulk.job import NeedsFullExport
 from cds_service.screening.bulk.kept import Baseline, Kept
 from cds_service.screening.bulk.patience import Say, for_each
+from cds_service.screening.deletions import Deletions
 from cds_service.screening.progress import counted
 from fhir_mappings.codes import Codes
 from fhir_mappings.decode import Page, decode_lines
@@ -42,18 +43,6 @@ class _Group(Struct):
 class _Key(Struct, rename="camel"):
     resource_type: str
     id: str
-
-
-class _Request(Struct):
-    url: str
-
-
-class _Deletion(Struct):
-    request: _Request
-
-
-class _Deletions(Struct):
-    entry: list[_Deletion] = []
 
 
 async def read_members(client: FhirClient, group: str) -> frozenset[str]:
@@ -121,7 +110,7 @@ async def apply_changes(
 
 
 def _lines(path: Path) -> Iterator[bytes]:
-    return (line for _, block in ndjson.blocks(path) for line in block if not line.isspace())
+    return (line for line in ndjson.lines_of(path) if not line.isspace())
 
 
 def _superseded(folder: Folder) -> Iterator[str]:
@@ -135,10 +124,9 @@ def _superseded(folder: Folder) -> Iterator[str]:
     for name in folder.download.deletions:
         for line in _lines(folder.path / name):
             try:
-                entries = msgspec.json.decode(line, type=_Deletions).entry
+                yield from msgspec.json.decode(line, type=Deletions).keys
             except ndjson.UNREADABLE:
                 raise NeedsFullExport("the list of deletions cannot be read") from None
-            yield from (split_reference(entry.request.url)[1] for entry in entries)
 
 
 def _diagnosed(folder: Folder, codes: Codes) -> set[str]:

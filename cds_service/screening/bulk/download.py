@@ -56,7 +56,7 @@ async def download(server: Server, token: Token, job: Job, folder: Path) -> Down
             if reply.status != 200:
                 refused[file.name] = f"a download was answered with {reply.status}"
                 return
-        counts[file.name] = sum(not line.isspace() for _, block in ndjson.blocks(path) for line in block)
+        counts[file.name] = sum(not line.isspace() for line in ndjson.lines_of(path))
 
     # Links expire, and the manifest gives new ones. So read it again for as long as that helps.
     fewest_refused = None
@@ -133,8 +133,9 @@ def _account(
 
 def _faults(path: Path, job: Job) -> list[str]:
     faulted: set[str] = set()
-    for _, block in ndjson.blocks(path):
-        faulted.update(*(faulted_types(line) for line in block if not line.isspace()))
+    for line in ndjson.lines_of(path):
+        if not line.isspace():
+            faulted |= faulted_types(line)
     return [kind for kind in job.types if kind in faulted]
 
 

@@ -126,14 +126,8 @@ def _refused_types(reply: Reply, types: tuple[str, ...]) -> set[str]:
     return unusual
 
 
-class _Link(Struct):
-    relation: str = ""
-    url: str = ""
-
-
 class Status(Manifest, kw_only=True):
     requires_access_token: bool | None = None  # older versions of HAPI leave it out
-    link: list[_Link] | None = None
 
 
 async def wait_for(server: Server, token: Token, job: Job) -> Status:

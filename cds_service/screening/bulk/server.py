@@ -86,9 +86,12 @@ class Server:
 
 
 async def _with_token(exchange: Exchange, url: str, token: Token) -> Reply:
-    reply = await exchange(url, {"Authorization": f"Bearer {await token()}"})
+    sent = await token()
+    reply = await exchange(url, {"Authorization": f"Bearer {sent}"})
     if reply.status == 401:
-        reply = await exchange(url, {"Authorization": f"Bearer {await token(renew=True)}"})
+        # Another download may have renewed it meanwhile.
+        fresh = await token(renew=await token() == sent)
+        reply = await exchange(url, {"Authorization": f"Bearer {fresh}"})
     return reply
 
 
