@@ -29,6 +29,7 @@ def command(
     setup = Setup.load(config, ehr, as_of, fills, fills_as_of)
     with setup.gathered(source, workers) as (gathered, pool):
         readiness = check(gathered, setup.site, setup.as_of, setup.fills, pool)
+        gathered.coverage.flawed = readiness.flawed
     coverage = gathered.coverage
     print(f"Of {counted(coverage.patients, 'patient')}, {coverage.cohort:,} with breast cancer or melanoma.")
     for line in readiness.lines():
@@ -36,9 +37,10 @@ def command(
     if code_map := readiness.code_map():
         out = results.unused_name(out)
         results.replace_file(out, code_map)
-        print(
-            f"\nFill in the concept column of {out} where you can, and name it as code_map in the settings."
-        )
+        # The new file lacks the codes that are mapped already, so it must not take the old one's place.
+        in_use = (setup.ehr and setup.ehr.code_map) or setup.settings.code_map
+        then = f"add those rows to {in_use}" if in_use else "name it as code_map in the settings"
+        print(f"\nFill in the concept column of {out} where you can, and {then}.")
         print("The concepts are in docs/charts.md, under Your own codes.")
     else:
         print("\nNo unmapped code looks as if it matters.")

@@ -12,7 +12,9 @@ from cds_service.screening.export_folder import Export
 from cds_service.screening.ndjson import Census
 from cds_service.screening.progress import counted
 from cds_service.screening.scan import MOST_EACH, MOST_LISTED, Place, Scanned
+from fhir_mappings.chart import Chart
 from fhir_mappings.decode import RESOURCE_TYPES, Broken
+from fhir_mappings.record import Record
 
 _NAMES_NOBODY = "a resource names no known patient"
 _EVERY_TYPE = "Every type"
@@ -39,7 +41,8 @@ class Coverage:
     broken_lines: list[str]
     unidentified: int
     ignored: list[str]
-    problems: list[str] = field(default_factory=list)  # failures found while fetching or scoring it
+    problems: list[str] = field(default_factory=list)  # failures of fetching it
+    flawed: int = 0  # charts with records that could not be used: known once they are scored
 
     @property
     def failures(self) -> list[str]:
@@ -50,7 +53,20 @@ class Coverage:
                 causes[why].append(kind)
         for kind, why in self.doubted.items():
             causes[why].append(kind)
-        return self.problems + [_incomplete(kinds, why) for why, kinds in causes.items()]
+        found = self.problems + [_incomplete(kinds, why) for why, kinds in causes.items()]
+        return [*found, self._flaws] if self._mostly_flawed else found
+
+    @property
+    def _mostly_flawed(self) -> bool:
+        """Then it is the export that is at fault: its dates, say, are not FHIR dates."""
+        return 2 * self.flawed > self.cohort
+
+    @property
+    def _flaws(self) -> str:
+        return (
+            f"Records could not be used in {counted(self.flawed, 'chart')}. "
+            "`screen` names them under `problems` in assessments.ndjson."
+        )
 
     @property
     def never_exported(self) -> list[str]:
@@ -59,6 +75,8 @@ class Coverage:
     @property
     def warnings(self) -> list[str]:
         found = self.failures
+        if self.flawed and not self._mostly_flawed:
+            found.append(self._flaws)
         if self.broken_count:
             found.append(f"{counted(self.broken_count, 'broken line')} skipped.")
         if self.unidentified:
@@ -76,6 +94,11 @@ class Coverage:
             more = f" and {len(self.ignored) - 5:,} more" if len(self.ignored) > 5 else ""
             lines.append(f"Nothing to screen in {', '.join(self.ignored[:5])}{more}.")
         return lines
+
+
+def is_flawed(record: Record, chart: Chart) -> bool:
+    """Broken lines are reported on their own."""
+    return bool(chart.problems) and not record.broken
 
 
 def _incomplete(kinds: list[str], why: str) -> str:

@@ -9,6 +9,7 @@ from functools import partial
 from cards import MODEL_IDS, assess
 from cards.assessment import Assessment
 from cards.catalogue import MODELS
+from cds_service.screening.coverage import is_flawed
 from cds_service.screening.engine import Gathered
 from cds_service.screening.fills import Fills
 from cds_service.screening.pieces import plan
@@ -29,6 +30,7 @@ class Readiness:
     tallies: Tallies = field(default_factory=Tallies)
     unmapped: dict[str, Counter[Unmapped]] = field(default_factory=lambda: {m: Counter() for m in MODEL_IDS})
     cancers: Counter[Unmapped] = field(default_factory=Counter)
+    flawed: int = 0
 
     def ranked(self, model: str) -> list[tuple[Unmapped, int]]:
         """Those that read like one of its inputs, and then the commonest."""
@@ -82,6 +84,7 @@ def check(gathered: Gathered, site: Site, as_of: date, fills: Fills | None, work
     whole = Readiness()
     for part in gathered.map("Scoring", partial(_check, site, as_of, fills), workers):
         whole.tallies.add(part.tallies)
+        whole.flawed += part.flawed
         for model, counts in part.unmapped.items():
             whole.unmapped[model].update(counts)
     tasks = plan(gathered.condition_files.items(), workers.count)
@@ -94,7 +97,9 @@ def _check(site: Site, as_of: date, fills: Fills | None, records: Iterator[Recor
     part = Readiness()
     for record in records:
         filled = fills.add_to(record, site.codes) if fills else None
-        assessments = assess(site.chart(filled or record, as_of), site.options)
+        chart = site.chart(filled or record, as_of)
+        part.flawed += is_flawed(record, chart)
+        assessments = assess(chart, site.options)
         part.tallies.count(assessments)
         codes = unmapped_codes(record.resources, site.codes)
         for model in MODEL_IDS:

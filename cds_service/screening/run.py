@@ -15,11 +15,10 @@ from cards.assessment import Assessment
 from cards.card import fingerprint
 from cards.resources import risk_assessment, task
 from cds_service.screening import results
-from cds_service.screening.coverage import Coverage
+from cds_service.screening.coverage import Coverage, is_flawed
 from cds_service.screening.engine import gather
 from cds_service.screening.export_folder import survey
 from cds_service.screening.fills import SOURCE_PREFIX, Fills
-from cds_service.screening.progress import counted
 from cds_service.screening.report import Summary, render, template
 from cds_service.screening.tally import Tallies
 from cds_service.screening.workers import new_file, start
@@ -65,7 +64,7 @@ class _Scoring:
                 lines.write(result_line(chart, assessments) + b"\n")
                 part.tallies.count(assessments)
                 part.counts["filled"] += filled is not None
-                part.counts["flawed"] += bool(chart.problems and not record.broken)
+                part.counts["flawed"] += is_flawed(record, chart)
                 shown = [each for each in assessments if each.model not in self.site.silent]
                 part.counts["silenced"] += sum(
                     each.actionable for each in assessments if each.model in self.site.silent
@@ -121,12 +120,7 @@ def screen_folder(
         counts = sum((part.counts for part in parts), Counter[str]())
         summary = Summary(as_of, gathered.coverage, rows, Tallies(), counts["answered"], counts["silenced"])
         summary.coverage.problems += problems
-        if flawed := counts["flawed"]:
-            # In most charts, it is the export that is at fault: its dates, say, are not FHIR dates.
-            said = summary.coverage.problems if 2 * flawed > len(gathered.cohort) else summary.notices
-            said.append(
-                f"Records could not be used in {counted(flawed, 'chart')}: see `problems` in assessments.ndjson."
-            )
+        summary.coverage.flawed = counts["flawed"]
         for part in parts:
             summary.tallies.add(part.tallies)
         summary.notices += _notices(gathered.coverage, as_of, fills, counts["filled"])

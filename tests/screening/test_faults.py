@@ -75,13 +75,16 @@ def test_a_broken_line_makes_unknown_only_what_it_could_have_been(
 
 
 @pytest.mark.parametrize(("misdated", "code"), [(["ann"], 0), (["ann", "bea"], 3)])
-def test_dates_that_are_not_fhir_do_not_pass_for_nobody_to_call(screen, folder, misdated, code):
+def test_dates_that_are_not_fhir_do_not_pass_for_nobody_to_call(
+    screen, cli, folder, tmp_path, misdated, code
+):
     charts = {name: after_dissection(name) for name in ("ann", "bea")}
     for name in misdated:
         charts[name][-1]["performedDateTime"] = "12/03/2026"
     ran = screen(write_export(folder, charts["ann"] + charts["bea"]))
-    assert ran.code == code
-    assert f"Records could not be used in {len(misdated)} chart" in ran.err
+    for each in (ran, cli("readiness", folder, "--out", tmp_path / "codes.csv", "--workers", 1)):
+        assert each.code == code
+        assert f"Records could not be used in {len(misdated)} chart" in each.err
     assert "Procedure/ann-dissection was skipped" in ran.resources("assessments")[0]["problems"][0]
     assert "no patient in this export needs a call" not in (ran.folder / "report.html").read_text()
 

@@ -58,7 +58,7 @@ def test_its_code_map_works_once_filled_in_and_is_never_overwritten(readiness, t
     ran = readiness("--config", "settings.toml")
     assert "Applies to 3 patients: 3 scored" in section(ran.out, "melanoma-sln")
     assert path.read_text() == text
-    assert "code_map-2.csv" in ran.out
+    assert f"code_map-2.csv where you can, and add those rows to {path}." in ran.out
 
 
 def test_an_unwritable_code_map_is_refused_before_the_run(readiness):
