@@ -61,7 +61,7 @@ def read_charts(paths: list[Path]) -> Charts:
 def _records(export: Export, charts: Charts) -> list[Record]:
     pool, complete = read_ndjson(export)
     charts.warnings += (each.report for each in pool.broken)
-    records = []
+    records: list[Record] = []
     for file in export.files:
         if file.ndjson:
             continue

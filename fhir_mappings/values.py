@@ -166,5 +166,5 @@ def _amount(fact: Fact, quantity: Quantity | None) -> float | None:
     # Rounded so that 0.205 cm is the same 2.05 mm as 2.05 mm.
     amount = round(quantity.value * factor, 9) if factor != 1 else float(quantity.value)
     if not fact.low <= amount <= fact.high:
-        raise _Untrusted(f"{amount:g} {fact.unit}".strip() + " is not plausible")
+        raise _Untrusted(f"{amount:.10g} {fact.unit}".strip() + " is not plausible")
     return amount

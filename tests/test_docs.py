@@ -1,6 +1,5 @@
 """The examples in the README and the docs, run as written. Those that need a server are with its tests."""
 
-import json
 import os
 import re
 import shlex
@@ -50,7 +49,9 @@ def test_the_commands_on_the_example_patients_run(page, cli):
 
 
 def test_the_audit_commands_run(cli, tmp_path):
-    Path("settings.toml").write_text(f"state_dir = {json.dumps(str(tmp_path / 'state'))}")
+    Path("settings.toml").write_text(
+        blocks("docs/settings.md", "toml")[0].replace("/var/lib/onco-cds", str(tmp_path / "state"))
+    )
     Store(load_settings(Path("settings.toml"))).close()
     (block,) = (text for text in blocks("docs/operations.md", "sh") if "audit" in text)
     assert [cli(*command).code for command in commands(block)] == [0, 0, 0]

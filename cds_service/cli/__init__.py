@@ -1,5 +1,7 @@
 """The command line. Each command lives in its own module, imported only when it is the one that runs."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -41,7 +43,11 @@ def build_app(names: list[str]) -> typer.Typer:
 
 
 def main(args: list[str] | None = None) -> None:
-    args = sys.argv[1:] if args is None else args
+    if args is None:
+        args = sys.argv[1:]
+        # Imports and decoding make many objects and few cycles: looking for cycles is mostly wasted.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         build_app(args[:1] if args and args[0] in COMMANDS else list(COMMANDS))(args, prog_name="onco-cds")
     except UserError as error:
