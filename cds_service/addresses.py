@@ -1,5 +1,6 @@
 """Which addresses the service may call, and whether one lies under another."""
 
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
@@ -20,6 +21,7 @@ def origin_of(url: str) -> tuple[str, str, int] | None:
     return parts.scheme, parts.hostname, port or _DEFAULT_PORTS[parts.scheme]
 
 
+@lru_cache(maxsize=64)  # --dev asks about the same Host on every call
 def is_loopback(url: str) -> bool:
     origin = origin_of(url)
     if origin is None:

@@ -20,6 +20,7 @@ from fhir_mappings.findings import (
     report_date,
 )
 from fhir_mappings.hints import UNRELATED
+from fhir_mappings.needs import bears_on_a_model
 from fhir_mappings.ownership import NoPatient, Owned, own_resources
 from fhir_mappings.person import Person, read_person
 from fhir_mappings.reading import MAX_NAMED, VOID, Malformed, NotYet, Reading
@@ -92,6 +93,8 @@ def build_chart(record: Record, as_of: date, codes: Codes, zone: tzinfo = UTC) -
             reading.remember(resource)
 
     for resource in owned.resources:
+        if not bears_on_a_model(resource, codes):  # most of a chart
+            continue
         try:
             _read(resource, reading, found)
         except NotYet:

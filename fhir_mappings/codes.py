@@ -48,6 +48,8 @@ _VAGUE = re.compile(r"^not_(?!pregnant|lactating)|_unstated|_unspecified|_unknow
 _SIDES = {"laterality_left": "left", "laterality_right": "right", "laterality_bilateral": "bilateral"}
 _SIDES |= {"site_breast_left": "left", "site_breast_right": "right", "site_breast_both": "bilateral"}
 
+_FACTS = frozenset(FACT_OF_CONCEPT)
+
 Row = tuple[str, str, str]  # concept, system, code
 
 
@@ -114,6 +116,16 @@ class Codes:
                     more = self.lookup(coding.system, coding.code)
                     found = found | more if found else more
         return found
+
+    def reads(self, concept: CodeableConcept | None) -> bool:
+        """Is it the code of a fact?"""
+        if concept is not None:
+            for coding in concept.coding:
+                if coding.code in self.index and not _FACTS.isdisjoint(
+                    self.lookup(coding.system, coding.code)
+                ):
+                    return True
+        return False
 
     def of_all(self, concepts: Iterable[CodeableConcept | None]) -> Concepts:
         """Also reads the extensions, where mCODE puts a body site's side."""

@@ -48,7 +48,8 @@ def parse(text: str) -> When | None:
     if len(text) > 10:
         try:
             moment = datetime.fromisoformat(text)
-            return When(day, day, text[:10], moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), True)
+            at = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            return When(day, day, text[:10], at, True)
         except ValueError:
             pass  # FHIR allows a leap second, Python does not; the day is all that a model needs
     return When(day, day, text[:10], _noon(day))

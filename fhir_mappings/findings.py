@@ -67,8 +67,6 @@ def in_time_order(finding: Finding) -> tuple[float, bool, str, str]:
 def read_observation(observation: Observation, reading: Reading) -> list[Finding]:
     codes = reading.codes
     concepts = codes.of(observation.code)
-    if not concepts and not observation.component:
-        return []
     reads = list(_read_parts(observation, concepts, reading))
     if not reads and "arm_swelling" in concepts and _asserts_swelling(observation):
         reads = [("arm_swelling", Read(True))]

@@ -10,7 +10,7 @@ from fhir_mappings.codes import Codes
 from fhir_mappings.decode import RESOURCE_TYPES
 from fhir_mappings.facts import FACT_OF_CONCEPT
 from fhir_mappings.references import names_of, split_reference
-from fhir_mappings.resources import DrugUse, Medication, Observation, Resource
+from fhir_mappings.resources import Base, DrugUse, Medication, Observation, Resource
 
 TYPES: tuple[str, ...] = tuple(sorted(RESOURCE_TYPES))
 
@@ -78,9 +78,13 @@ def unresolved_drugs(resources: Iterable[Resource]) -> set[str]:
     }
 
 
-def bears_on_a_model(resource: Resource, codes: Codes) -> bool:
+def bears_on_a_model(resource: Base, codes: Codes) -> bool:
     """False only where dropping the resource can change no assessment."""
-    if not isinstance(resource, Observation) or (resource.has_member and resource.focus):
+    if type(resource) is not Observation or (resource.has_member and resource.focus):
         return True
-    parts = (resource.code, *(component.code for component in resource.component))
-    return any(not FACT_OF_CONCEPT.keys().isdisjoint(codes.of(code)) for code in parts)
+    if codes.reads(resource.code):
+        return True
+    for component in resource.component:  # noqa: SIM110 - any() costs more than the test, on every Observation
+        if codes.reads(component.code):
+            return True
+    return False

@@ -39,7 +39,8 @@ class _Untrusted(Exception):
 def read_value(name: str, holder: Observation | Component, codes: Codes) -> Read | None:
     """None when nothing is recorded."""
     fact = FACTS[name]
-    if (written := _WRITTEN.fullmatch(holder.value_string.strip())) and _is_measured(name, written[3]):
+    written = holder.value_string and _WRITTEN.fullmatch(holder.value_string.strip())
+    if written and _is_measured(name, written[3]):
         amount = Quantity(value=float(written[2]), comparator=written[1], unit=written[3])
         holder = Component(value_quantity=amount)
     try:

@@ -26,6 +26,7 @@ class _Head(Struct, rename="camel", gc=False):
 
 
 _decode_head = msgspec.json.Decoder(_Head).decode
+_decode_code = msgspec.json.Decoder(CodeableConcept).decode
 
 
 @dataclass
@@ -65,7 +66,7 @@ class Owners:
 class Cohort:
     ids: list[str]  # sorted
     owners: Owners
-    misshapen: set[bytes]  # the subjects, as JSON, of Conditions that might be a cancer and cannot be read
+    misshapen: set[str]  # the subjects of Conditions that might be a cancer and cannot be read
     unidentified: int  # distinct subjects of a cancer diagnosis for whom there is no readable Patient
 
 
@@ -102,11 +103,11 @@ def _key(subject: Reference) -> str:
     return key if "/" in key and "?" not in subject.reference else ""
 
 
-def _cancer_subjects(codes: Codes, task: list[Piece]) -> tuple[set[bytes], set[bytes]]:
+def _cancer_subjects(codes: Codes, task: list[Piece]) -> tuple[set[bytes], set[str]]:
     """Those of the cancer diagnoses, and those of the Conditions that could not be read."""
-    has_concepts = Verdicts(CodeableConcept, lambda code: bool(codes.of(code)))
+    has_concepts = Verdicts[bytes](lambda code: bool(codes.of(_decode_code(code))))
     subjects: set[bytes] = set()
-    misshapen: set[bytes] = set()
+    misshapen: set[str] = set()
 
     def could_be_cancer(line: bytes) -> bool:
         try:
@@ -120,7 +121,7 @@ def _cancer_subjects(codes: Codes, task: list[Piece]) -> tuple[set[bytes], set[b
     for piece in task:
         for _, lines in piece.blocks():
             page = decode_lines(filter(could_be_cancer, lines))
-            misshapen.update(msgspec.json.encode(broken.subject) for broken in page.broken)
+            misshapen.update(broken.subject.reference for broken in page.broken if broken.subject)
             for resource in piece.file.surviving(page.resources):
                 if isinstance(resource, Condition) and is_cancer(resource, codes):
                     subjects.add(msgspec.json.encode(resource.subject or Reference()))

@@ -1,7 +1,7 @@
 """The one pass over the whole export: check every line, and keep the cohort's resources.
 
 This is where the time goes. A block of sound lines of one type is handled without running any Python for
-each line: only `resourceType` and the bytes of `subject` are decoded, and each subject is judged once.
+each line: only `resourceType` and `subject.reference` are decoded, and each subject is judged once.
 """
 
 from bisect import insort
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
-from msgspec import Raw
+from msgspec import Struct
 
 from cds_service.screening import ndjson
 from cds_service.screening.cohort import Owners
@@ -34,7 +34,7 @@ T = TypeVar("T")
 MOST_LISTED = 1000  # broken lines that are named; the rest are counted
 MOST_EACH = 10  # of one patient's, in one file and of one type
 
-_subject = attrgetter("subject")
+_reference = attrgetter("subject.reference")
 
 
 class Place(NamedTuple):
@@ -58,11 +58,24 @@ class Scanned:
     drugs: set[tuple[str, int]] = field(default_factory=set)  # the Medications that each bucket refers to
 
 
+class _Subject(Struct, frozen=True, gc=False):
+    reference: str = ""
+
+
+class _Head(Struct, rename="camel", gc=False):
+    resource_type: str
+    subject: _Subject = _Subject()
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
+
+
 @lru_cache(maxsize=64)
-def _head_decoder(kind: str | None) -> Callable[[bytes], Any]:
+def _decoder_of(kind: str) -> Callable[[bytes], Any]:
     """Reads a line's subject, and refuses a line of another type."""
     literal: Any = Literal
-    fields: list[Any] = [("resourceType", literal[kind] if kind else str), ("subject", Raw, Raw())]
+    fields: list[Any] = [("resourceType", literal[kind])]
+    fields += [("subject", _Subject, _Subject())] if kind in RESOURCE_TYPES else []
     return msgspec.json.Decoder(msgspec.defstruct("Head", fields, gc=False)).decode
 
 
@@ -70,7 +83,7 @@ def _head_decoder(kind: str | None) -> Callable[[bytes], Any]:
 class Scanner:
     buckets: Mapping[str, int]  # of each patient in the cohort
     owners: Owners
-    misshapen: set[bytes]
+    misshapen: set[str]
     codes: Codes
     scratch: Path
     keep_all: bool  # also the Observations that no model reads
@@ -89,23 +102,25 @@ class Scanner:
         return scanned
 
     @cached_property
-    def _wanted(self) -> Callable[[bytes], bool]:
-        return Verdicts(Reference, self._matters).__getitem__
+    def _wanted(self) -> Callable[[str], bool]:
+        return Verdicts(self._matters).__getitem__
 
-    def _matters(self, subject: Reference) -> bool:
-        if self.misshapen and msgspec.json.encode(subject) in self.misshapen:
-            return True  # so that a diagnosis that could not be read is reported
+    def _matters(self, reference: str) -> bool:
+        # With no reference, only the full reading can tell. A diagnosis that could not be read is reported.
+        if not reference or reference in self.misshapen:
+            return True
+        subject = Reference(reference=reference)
         owner = self.owners.owner(subject)
         return owner in self.buckets if owner else self.owners.could_be_anybodys(subject)
 
     def _read_sound(self, lines: list[bytes], census: Census) -> list[Resource] | None:
         """None unless all the lines are of one type and readable."""
         kind = ndjson.type_of(lines[0])
-        if kind in (None, "Bundle", "OperationOutcome"):
+        if kind is None or kind in ("Bundle", "OperationOutcome"):
             return None
         try:
-            heads = list(map(_head_decoder(kind), lines))
-            wanted = map(self._wanted, map(bytes, map(_subject, heads))) if kind in RESOURCE_TYPES else ()
+            heads = list(map(_decoder_of(kind), lines))
+            wanted = map(self._wanted, map(_reference, heads)) if kind in RESOURCE_TYPES else ()
             resources = list(map(ndjson.decode_resource, compress(lines, wanted)))
         except ndjson.UNREADABLE:
             return None
@@ -115,14 +130,14 @@ class Scanner:
     def _read_carefully(
         self, piece: Piece, offset: int, lines: list[bytes], scanned: Scanned
     ) -> list[Resource]:
-        census, decode, wanted = scanned.censuses[piece.index], _head_decoder(None), self._wanted
+        census, wanted = scanned.censuses[piece.index], self._wanted
         resources = []
         for number, line in enumerate(lines):
             try:
-                head = decode(line)
-                kind = head.resourceType
+                head = _decode_head(line)
+                kind = head.resource_type
                 if kind not in ("Bundle", "OperationOutcome") and not (
-                    kind in RESOURCE_TYPES and wanted(bytes(head.subject))
+                    kind in RESOURCE_TYPES and wanted(head.subject.reference)
                 ):
                     census.lines[kind] += 1
                     continue

@@ -1,9 +1,7 @@
-"""Deciding from a few undecoded bytes whether a line needs reading in full."""
+"""Deciding from a small part of a line whether it needs reading in full."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-import msgspec
+from typing import TypeVar
 
 from cds_service.screening.ndjson import UNREADABLE
 
@@ -12,17 +10,17 @@ T = TypeVar("T")
 _MOST = 500_000  # about 70 MB
 
 
-class Verdicts(dict[bytes, bool], Generic[T]):
+class Verdicts(dict[T, bool]):
     """An export repeats each subject and code many times, so each spelling of one is judged once."""
 
-    def __init__(self, shape: type[T], judge: Callable[[T], bool]) -> None:
-        self._decode, self._judge = msgspec.json.Decoder(shape).decode, judge
+    def __init__(self, judge: Callable[[T], bool]) -> None:
+        self._judge = judge
 
-    def __missing__(self, element: bytes) -> bool:
+    def __missing__(self, element: T) -> bool:
         if len(self) >= _MOST:
             self.clear()
         try:
-            verdict = self._judge(self._decode(element))
+            verdict = self._judge(element)
         except UNREADABLE:
             verdict = True  # absent or misshapen: the full reading will tell
         self[element] = verdict

@@ -14,12 +14,20 @@ from cds_service.store.tables import cards, feedback
 # Each answer is compared with the card's others while hook calls wait, so their number has to be bounded.
 _MOST_ANSWERS = 50
 _UUID = re.compile(r'"uuid":"([0-9a-f-]{36})"')
-_ADD_CARD = insert(cards)
-_QUIET = select(feedback.c.assessment_key, feedback.c.fingerprint).where(
-    feedback.c.ehr == bindparam("ehr"),
-    feedback.c.patient == bindparam("patient"),
-    feedback.c.quiet_until > bindparam("created_at"),
-    or_(feedback.c.quiet_for.is_(None), feedback.c.quiet_for == bindparam("user_id")),
+_CARD = {column.name: bindparam(column.name, type_=column.type) for column in cards.columns}
+_QUIET = select(feedback.c.card).where(
+    feedback.c.ehr == _CARD["ehr"],
+    feedback.c.patient == _CARD["patient"],
+    feedback.c.assessment_key == _CARD["assessment_key"],
+    feedback.c.fingerprint == _CARD["fingerprint"],
+    feedback.c.quiet_until > _CARD["created_at"],
+    or_(feedback.c.quiet_for.is_(None), feedback.c.quiet_for == _CARD["user_id"]),
+)
+# One statement both asks and records, since each costs a hook call as much as scoring a model.
+_ADD_CARD = (
+    insert(cards)
+    .from_select(list(_CARD), select(*_CARD.values()).where(~_QUIET.exists()))
+    .execution_options(preserve_rowcount=True)
 )
 
 
@@ -40,11 +48,7 @@ def record_cards(connection: Connection, call: dict[str, Any], issued: Sequence[
 
     `call` has the columns that one hook call's cards share, and each of `issued` has the rest.
     """
-    quiet = {(key, fingerprint) for key, fingerprint in connection.execute(_QUIET, call)}
-    rows = [call | card for card in issued if (card["assessment_key"], card["fingerprint"]) not in quiet]
-    if rows:
-        connection.execute(_ADD_CARD, rows)
-    return {row["uuid"] for row in rows}
+    return {card["uuid"] for card in issued if connection.execute(_ADD_CARD, call | card).rowcount}
 
 
 def record_answer(connection: Connection, ehr: str, answer: Answer, now: datetime) -> str | None:
