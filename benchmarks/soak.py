@@ -39,6 +39,7 @@ ISSUER = "urn:benchmark:ehr"
 _PATIENTS = 200
 _LARGE_BYTES = 20e6
 _LARGE_PHASE_SECONDS = 5
+_IDLE_SECONDS = 60  # as a proxy does: the server closes a connection that has been idle for 75
 
 
 @dataclass
@@ -60,10 +61,13 @@ def steady(server: Server, key: RSAKey, bodies: list[bytes], rate: int, seconds:
     load, own, connections = Load(), threading.local(), []
 
     def connect() -> None:
-        own.connection = server.connect()
+        own.connection, own.used = server.connect(), time.perf_counter()
         connections.append(own.connection)
 
     def send(body: bytes, token: str, due: float) -> None:
+        if due - own.used > _IDLE_SECONDS:
+            own.connection.close()  # the next request opens it again
+        own.used = due
         try:
             load.cards.append(call(own.connection, body, token=token))
         except (OSError, HTTPException, RuntimeError) as error:
