@@ -57,7 +57,7 @@ def arms(case: Case) -> list[Arm]:
 
 
 def _find_arms(case: Case) -> list[Arm]:
-    tumours = [each for each in case.chart.tumours if each.cancer == "breast" and not each.excluded]
+    tumours = case.chart.breast_cancers()
     tumours.sort(key=lambda each: time_of(each.diagnosed))
     sides: dict[str | None, tuple[list[Tumour], dict[str, Event]]] = {}
     for tumour in tumours:

@@ -25,7 +25,7 @@ Visit = tuple[When, dict[str, Input]]
 
 
 def assess(case: Case) -> Iterator[Assessment]:
-    tumours = [each for each in case.chart.tumours if each.cancer == "breast" and not each.excluded]
+    tumours = case.chart.breast_cancers()
     if not tumours:
         return
     therapy = find_therapy(case, tumours)

@@ -22,9 +22,8 @@ _SIZES_MM = (19.0, 20.0, 49.0, 50.0)
 
 
 def assess(case: Case) -> Iterator[Assessment]:
-    for tumour in case.chart.tumours:
-        if tumour.cancer == "breast" and not tumour.excluded:
-            yield _assess(case, tumour)
+    for tumour in case.chart.breast_cancers():
+        yield _assess(case, tumour)
 
 
 def _assess(case: Case, tumour: Tumour) -> Assessment:

@@ -24,9 +24,8 @@ _NEOADJUVANT = "Chemotherapy was given before surgery, which changes the patholo
 
 
 def assess(case: Case) -> Iterator[Assessment]:
-    for tumour in case.chart.tumours:
-        if tumour.cancer == "breast" and not tumour.excluded:
-            yield _assess(case, tumour)
+    for tumour in case.chart.breast_cancers():
+        yield _assess(case, tumour)
 
 
 def _assess(case: Case, tumour: Tumour) -> Assessment:

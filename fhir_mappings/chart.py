@@ -65,6 +65,10 @@ class Chart:
     events: list[Event] = field(default_factory=list)  # in date order
     drugs: list[Drug] = field(default_factory=list)  # in date order
 
+    def breast_cancers(self) -> list[Tumour]:
+        """Invasive cancer and DCIS: the breast tumours that the models are for."""
+        return [each for each in self.tumours if each.cancer == "breast" and not each.excluded]
+
 
 @dataclass(slots=True)
 class _Found:

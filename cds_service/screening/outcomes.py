@@ -154,7 +154,7 @@ def _recurrence(past: Hindsight) -> Iterator[Cells]:
 
 def _discontinuation(past: Hindsight) -> Iterator[Cells]:
     case = past.now
-    tumours = [each for each in case.chart.tumours if each.cancer == "breast" and not each.excluded]
+    tumours = case.chart.breast_cancers()
     therapy = find_therapy(case, tumours)
     if not therapy or not therapy.started:
         return

@@ -42,7 +42,7 @@ class Timeline:
 
 
 def timeline(case: Case, assessment: Assessment) -> Timeline | None:
-    tumours = [each for each in case.chart.tumours if each.cancer == "breast" and not each.excluded]
+    tumours = case.chart.breast_cancers()
     therapy = find_therapy(case, tumours) if "drug" in assessment.inputs else None
     if therapy is None:
         return None
