@@ -13,6 +13,8 @@ PREOP, POSTOP, MELANOMA, IMPC = "lymphedema-preop", "lymphedema-postop", "melano
 TABLETS, RECURRENCE, SURVIVAL = "endocrine-discontinuation", "breast-recurrence", "predict-breast"
 NUMBER, TODAY, URGING = "Out of 100", "What to do today", "Take it each day"
 NODE_POSITIVE = {"grade": 3, "tumour_size_mm": 30, "positive_nodes": 3, "er": "positive"}
+NOT_FLAGGED = ["cannot tell us that your chance is low", "misses many", "Ask your cancer team"]
+REASSURING = ["low risk", "low chance", "not put you in", "higher"]
 THIN = {"ulceration": False, "clark": "II", "mitoses_per_mm2": 0}
 
 
@@ -124,6 +126,9 @@ KINDS = {
         ["before that surgery", "more skin"],
     ),
     "a thin melanoma": Kind(MELANOMA, melanoma(0.4, **THIN), ["is thin"], ["Talk with your surgeon"]),
+    "a thin melanoma whose range crosses the threshold": Kind(
+        MELANOMA, melanoma(0.7, ulceration=False), [NUMBER], ["not often needed", "Talk with your surgeon"]
+    ),
     "no thickness": Kind(MELANOMA, melanoma(None), ["until we know how thick"], [NUMBER, "is thin"]),
     "treatment overdue": Kind(MELANOMA, melanoma(2.5, days=100), [TODAY, "somewhere else"], [NUMBER]),
     "micropapillary": Kind(IMPC, micropapillary(), [NUMBER, "Talk with your surgeon"], ["ordered"]),
@@ -218,8 +223,12 @@ KINDS = {
         [URGING],
     ),
     "flagged": Kind(RECURRENCE, after_surgery(), ["a group with a higher chance", "cancer (8)"], [NUMBER]),
-    "not flagged": Kind(
-        RECURRENCE, after_surgery(**LOW_RISK), ["can still come back"], ["low risk", "low chance"]
+    "not flagged": Kind(RECURRENCE, after_surgery(**LOW_RISK), NOT_FLAGGED, REASSURING),
+    "not flagged, with two nodes and grade 3": Kind(
+        RECURRENCE,
+        after_surgery(grade=3, tumour_size_mm=25, positive_nodes=2, er="positive"),
+        NOT_FLAGGED,
+        REASSURING,
     ),
     "group not settled": Kind(RECURRENCE, after_surgery(**dict.fromkeys(LOW_RISK)), ["cannot yet say"], []),
     "chemotherapy to discuss": Kind(

@@ -78,8 +78,10 @@ def _melanoma_options(
         ]
     if not concern:
         is_thin = her.assessment.comparators.get("t_category") == "T1a" and not her.assessment.unread
+        # A missing input can leave the range over the threshold, with no card.
+        is_low = all(each.risk[1] < (her.assessment.threshold or 0) for each in _both_estimates(her))
         return [
-            "Your melanoma is thin. A biopsy is not often needed for one like yours." * is_thin,
+            "Your melanoma is thin. A biopsy is not often needed for one like yours." * (is_thin and is_low),
             KEEP_TO_PLAN,
         ]
     if care and care.biopsies and concern.addressed:

@@ -13,7 +13,10 @@ from risk_models.published.predict import HORIZON_YEARS
 _REFERRED = "You have been referred. If you have not been seen yet, call your care team."
 _GROUPS = {
     "flagged": "Your lab results put you in a group with a higher chance that the cancer comes back. This does not mean that it will.",
-    "not flagged": "Your lab results do not put you in the group with a higher chance. The cancer can still come back, so your treatment and checks still matter.",
+    # The model misses over half of recurrences, and PREDICT may put the same woman's risk high.
+    "not flagged": "The tool that we used for this page cannot tell us that your chance is low. "
+    "It did not raise an alert, but it misses many cancers that come back. "
+    "Ask your cancer team about your own chance. Your treatment and checks still matter.",
     None: "Some lab results are missing from your record, so we cannot yet say if your chance is higher than most.",
 }
 _DETAILS = ["tumour_size_mm", "positive_nodes", "grade"]
