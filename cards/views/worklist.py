@@ -10,7 +10,7 @@ from cards.engine.assessment import Assessment, Concern, Urgency
 from cards.engine.concerns import digest
 from cards.engine.pathway import PATHWAYS
 from cards.engine.wording import in_sentence, risk_text, source_text, value_text
-from cards.views.describing import about, shown_inputs, shown_side
+from cards.views.describing import about, shown_inputs, shown_side, synthetic_warning
 from cards.views.resources import task_identifier
 from fhir_mappings.chart.chart import Chart
 from fhir_mappings.facts.fact import FACTS
@@ -186,8 +186,10 @@ def explain(assessment: Assessment, concern: Concern) -> Explanation:
     unconfirmed = [] if by_rule else [in_sentence(FACTS[name].label) for name in assessment.unconfirmed]
     matters = assessment.unread_reports and not by_rule and _lacks_pathology(assessment)
     unread = dict.fromkeys(assessment.unread_reports if matters else ())
+    notes = [*assessment.notes, *(f"A report was not read. {why}" for why in unread)]
+    warning = synthetic_warning(assessment) if risk else ""
     return Explanation(
-        " ".join((concern.reason, *assessment.notes, *(f"A report was not read. {why}" for why in unread))),
+        " ".join(filter(None, (concern.reason, warning, *notes))),
         f"{risk} (synthetic)" if risk and assessment.synthetic else risk,
         about(assessment).outcome if risk else "",
         ", ".join(unconfirmed),

@@ -178,8 +178,10 @@ def _risk(assessment: Resource) -> Row:
         f"{each:.0f}%" for each in (prediction.get("probabilityDecimal"), *ends) if each is not None
     )
     figure = " to ".join(dict.fromkeys(percentages)) or _text(prediction.get("qualitativeRisk", {}))
-    method = _text(assessment.get("method", {}))
-    return Row(_text(prediction.get("outcome", {})) or _name(assessment), figure, _day(assessment), method)
+    # The notes say how far the figure can be trusted, so it is never shown without them.
+    notes = " ".join(each.get("text", "") for each in assessment.get("note", []))
+    about = "\n".join(filter(None, (notes, _text(assessment.get("method", {})))))
+    return Row(_text(prediction.get("outcome", {})) or _name(assessment), figure, _day(assessment), about)
 
 
 def written_day(text: str) -> str:

@@ -2,17 +2,21 @@
 
 import json
 import re
+from csv import DictReader
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 from starlette.responses import Response
 
+from cards.views.describing import SYNTHETIC
+from cds_service.demo.chart_view import summary
 from cds_service.demo.examples.patients import EXAMPLES
 from cds_service.demo.rendering import templates
 from cds_service.demo.workstation import Workstation
 from tests.support.browser import PHONE, WIDE
 from tests.support.demo import followed
+from tests.support.smart import opened
 
 DISSECTION = "Axillary lymph node dissection"
 
@@ -135,6 +139,16 @@ def test_the_app_shows_the_synthetic_models_curve_and_says_so(demo, page):
     app = page.frame_locator("iframe")
     expect(app.get_by_role("img", name="Chance of having stopped")).to_be_visible()
     expect(app.locator("main")).to_contain_text(re.compile("synthetic", re.I))
+
+
+def test_a_synthetic_figure_keeps_its_warning_in_the_chart_and_on_the_worklist(demo):
+    visit = opened(demo.ehr, demo.service_url, "linda-morris", context="endocrine-discontinuation")
+    visit.post("risk-assessment").raise_for_status()
+    [saved] = summary(demo.ehr.records, "linda-morris")["Saved risk assessments"]
+    assert "%" in saved.value and SYNTHETIC in saved.note
+    rows = DictReader(followed(f"{demo.ehr.url}/worklist/synthetic-worklist.csv").text.splitlines())
+    figures = [str(row) for row in rows if "(synthetic)" in str(row)]
+    assert figures and all(SYNTHETIC in each for each in figures)
 
 
 def test_what_the_patient_reports_reaches_her_chart_and_the_worklist(demo, page):
