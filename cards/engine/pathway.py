@@ -84,6 +84,7 @@ class Pathway:
     # No model applies to a child or in hospice care, but a warning sign that she reports must still be seen.
     reports_only: Callable[[Case], Iterator[Assessment]] = lambda case: iter(())
     # What new answers call for by themselves, beyond warning signs. It is listed until her chart is next read.
+    # Give it the episode and fingerprint that `assess` will, so that a nurse's outcome also hides its card.
     from_answers: Callable[[Case], Iterator[Assessment]] = lambda case: iter(())
     compare: Callable[[Assessment], Comparison] = lambda assessment: Comparison()
     # For a pathway that only asks whether a drafted order is needed: the concepts of those orders. It runs for

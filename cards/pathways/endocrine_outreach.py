@@ -1,6 +1,6 @@
 """The reasons to call a patient about her endocrine therapy."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 
 from msgspec.structs import replace
@@ -43,9 +43,8 @@ def outreach(case: Case, therapy: Therapy, assessment: Assessment, may_resume: b
         reason: str,
         source: str | None,
         since: date | None,
-        *facts: object,
     ) -> Concern:
-        """An order addresses it only if it was placed from `since` on. A change in `facts` makes it a new one."""
+        """An order addresses it only if it was placed from `since` on."""
         order = find_order(case, FOLLOW_UP_CALL, therapy.tumour, None, since, cause=cause) if since else None
         episode = f"{cause}:{source or ''}"
         found = Concern(
@@ -56,7 +55,7 @@ def outreach(case: Case, therapy: Therapy, assessment: Assessment, may_resume: b
             summary=summary,
             reason=reason,
             episode=episode,
-            fingerprint=digest(assessment.key, episode, assessment.inputs["drug"].value, *facts),
+            fingerprint=digest(assessment.key, episode, assessment.inputs["drug"].value),
             drafted=assessment.drafted,
         )
         suggest(found, FOLLOW_UP_CALL, order)
@@ -74,16 +73,15 @@ def outreach(case: Case, therapy: Therapy, assessment: Assessment, may_resume: b
     at_risk = may_resume and risk is not None and threshold is not None and risk >= threshold
     if worst := _troublesome(inputs):
         summary, reason = _symptoms_text(drug, worst)
-        latest = max((inputs[name] for name in worst), key=lambda given: given.date or "")
-        found = concern("symptoms", "routine", summary, reason, *_shown_by(latest), list(worst.items()))
+        found = concern("symptoms", "routine", summary, reason, *_shown_by(_latest(inputs, worst)))
+        found.fingerprint = _symptoms_fingerprint(inputs, worst)
         if at_risk and risk is not None:
             found.reason += f" The site's model gives a {percent(risk, threshold)} risk of stopping within 12 months of her answers."
         else:
             found.rests_on = ["drug", *worst]
         yield found
     elif at_risk and risk is not None:
-        answered = (inputs[name] for name in (*SYMPTOMS, *MOODS) if inputs[name].value is not None)
-        latest = max(answered, key=lambda given: given.date or "")
+        latest = _latest(inputs, (name for name in (*SYMPTOMS, *MOODS) if inputs[name].value is not None))
         summary = f"Call about {drug}: {percent(risk, threshold)} risk of stopping within 12 months of the last questionnaire{' (synthetic model)' * assessment.synthetic}"
         reason = f"Her answers of {assessment.comparators['forecast_from']} put the site's model at or above {the_threshold(assessment)}."
         yield concern("risk", "routine", summary, reason, *_shown_by(latest))
@@ -93,6 +91,17 @@ def _troublesome(inputs: Mapping[str, Input]) -> dict[str, int]:
     """The score of each symptom that is a reason to call, the worst first."""
     scores = ((name, int(inputs[name].value or 0)) for name in SYMPTOMS if name in inputs)
     return dict(sorted((each for each in scores if each[1] >= QUITE_A_BIT), key=lambda each: -each[1]))
+
+
+def _latest(inputs: Mapping[str, Input], names: Iterable[str]) -> Input:
+    return max((inputs[name] for name in names), key=lambda given: given.date or "")
+
+
+def _symptoms_fingerprint(inputs: Mapping[str, Input], worst: Mapping[str, int]) -> str:
+    """From her latest answers alone, so that a call made before her chart is read counts at every door."""
+    latest = _latest(inputs, worst)
+    reported = [(name, score) for name, score in worst.items() if inputs[name].date == latest.date]
+    return digest(OUTREACH.id, latest.source, reported)
 
 
 def about_symptoms(case: Case, answers: Mapping[str, Input]) -> Concern | None:
@@ -107,7 +116,8 @@ def about_symptoms(case: Case, answers: Mapping[str, Input]) -> Concern | None:
         due=case.in_days(DUE_DAYS["routine"]),
         summary=summary,
         reason=reason,
-        episode=f"symptoms:{answers[next(iter(worst))].source}",
+        episode=f"symptoms:{_latest(answers, worst).source}",
+        fingerprint=_symptoms_fingerprint(answers, worst),
     )
 
 

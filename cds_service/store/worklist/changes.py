@@ -75,7 +75,6 @@ class Changes:
         self._person = msgspec.json.encode(reading.who).decode()
         self.new: list[tuple[Row, Entry]] = []
         self.events: list[dict[str, Any]] = []
-        self.identified: list[Row] = []  # their outcomes have to cover a new fingerprint
         copies = [copy(row) for row in stored]
         self._apply(copies)
         self.changed = [row for row, before in zip(copies, stored, strict=True) if row != before]
@@ -180,12 +179,6 @@ class Changes:
             # Her chart adds the arm to a report, which is no news. The other arm is no longer this row's.
             row.fingerprints = row.fingerprint
             self._also_known_as(row, entry)
-        elif row.identity == entry.report and row.closed_as not in ("", *CLOSINGS) and not entry.safety:
-            # A nurse has dealt with these answers. Only now is the fingerprint of their card known.
-            self._take_content(row, entry)
-            self._also_known_as(row, entry)
-            self.identified.append(row)
-            return
         is_news = (
             entry.safety or self._reading.is_report
         ) and entry.fingerprint not in row.fingerprints.split(",")

@@ -10,7 +10,7 @@ from cards.engine.concerns import NO_FEEDBACK, combined
 from cards.views.worklist import Reading
 from cds_service.store import feedback
 from cds_service.store.tables import feedback as card_feedback
-from cds_service.store.tables import worklist_feedback, worklist_rows
+from cds_service.store.tables import worklist_rows
 from cds_service.store.worklist import events, listed, rows
 from cds_service.store.worklist.changes import Changes, close, is_answered, reopen
 
@@ -47,9 +47,6 @@ def write(connection: Connection, ehr: str, readings: Sequence[Reading], by: str
             row.first_listed = since.get((row.patient, entry.task), row.first_listed)
         rows.add(connection, [row for row, _ in new])
     rows.replace(connection, (row for each in changes for row in each.changed))
-    for row in (row for each in changes for row in each.identified):
-        its = (worklist_feedback.c.row == row.id, worklist_feedback.c.version == row.version)
-        connection.execute(worklist_feedback.update().where(*its).values(fingerprint=row.fingerprints))
     events.append(connection, *(added for each in changes for added in each.events))
 
 

@@ -222,17 +222,37 @@ def test_a_troublesome_symptom_is_listed_at_once_and_her_chart_continues_the_row
     assert "symptoms" in patient.open_concerns() and patient.row_about("symptoms").id == row.id
 
 
-def test_an_outcome_on_a_symptom_holds_once_her_chart_is_read(practice):
+FIRST_LOOKS = {
+    "hook": lambda patient: [each["summary"] for each in patient.all_cards()],
+    "app": lambda patient: patient.in_the_app(),
+    "screening": lambda patient: [each["reason"] for each in patient.screen().rows],
+}
+
+
+@pytest.mark.parametrize("earlier", [{}, {"insomnia": 4}])
+@pytest.mark.parametrize("door", FIRST_LOOKS)
+def test_an_outcome_on_a_symptom_holds_once_her_chart_is_read(practice, door, earlier):
     patient, nurse = practice.listed(on_tablets=True), practice.nurse()
+    if earlier:  # she skips this question below, so its answer is carried over
+        patient.add(b.symptoms(b.ago(3), **earlier))
     practice.tick()
     opened(practice.link_for(patient)).send(SYMPTOMS, joint_pain="4").raise_for_status()
     row = patient.row_about("symptoms").id
     nurse.record(row, "resolved")
     practice.tick()
-    patient.screen()
+    assert [each for each in FIRST_LOOKS[door](patient) if "bothered" in each] == []
     assert "symptoms" not in patient.open_concerns()
     nurse.do(row, "undo").raise_for_status()
     assert "symptoms" in patient.open_concerns() and patient.row_about("symptoms").id == row
+
+
+def test_an_outcome_does_not_hide_a_symptom_that_she_reports_later_that_day(practice):
+    patient = practice.listed(on_tablets=True)
+    phone = opened(practice.link_for(patient))
+    phone.send(SYMPTOMS, joint_pain="4").raise_for_status()
+    practice.nurse().record(patient.row_about("symptoms").id, "resolved")
+    patient.report(insomnia=3)
+    assert "symptoms" in patient.open_concerns()
 
 
 def test_the_row_says_that_she_answered_whichever_link_she_used(practice):

@@ -99,7 +99,9 @@ def _outreach(key: str, found: dict[str, Any]) -> list[str]:
     worst = sorted((each for each in scores if each[1] >= 3), key=lambda each: -each[1])
     fingerprints = [] if episode.startswith("symptoms:") else [_digest(key, episode, drug["value"])]
     if worst:
-        fingerprints.append(_digest(key, f"symptoms:{inputs[worst[0][0]]['source']}", drug["value"], worst))
+        latest = max((inputs[name] for name, _ in worst), key=lambda given: given["date"] or "")
+        reported = [each for each in worst if inputs[each[0]]["date"] == latest["date"]]
+        fingerprints.append(_digest("adherence-outreach", latest["source"], reported))
     if episode.startswith("coverage:") and "appears to have stopped" in found["reason"]:
         fingerprints.append(_digest(key, f"stop:{drug['source']}", drug["value"]))
     if not worst and not episode.startswith("risk:") and "above its threshold" in found["reason"]:
