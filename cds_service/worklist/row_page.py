@@ -80,7 +80,7 @@ def _about(nurse: Nurse, listing: Listing, row_id: str) -> dict[str, Any]:
         "her_rows": {each.id: each for each in hers},
         "history": history,
         "reaching": reaching(nurse, listing.connection, row),
-        "undoable": actions.undoable(row, history),
+        "undoable": None if actions.is_superseded(row, hers) else actions.undoable(row, history),
         "outcomes": actions.outcomes_for(row),
         "closes": actions.closes,
         "quiet_days": _quiet_days(nurse),

@@ -1,6 +1,6 @@
 """What a nurse does to a row. An outcome that closes it is feedback, which cards and later runs respect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, Literal
@@ -97,6 +97,21 @@ def undoable(row: Row, history: Sequence[sqlalchemy.Row[Any]]) -> sqlalchemy.Row
     """The outcome that made the row what it is now, if one did."""
     done = ((each, _done(each)) for each in history if each.row == row.id)
     return next((each for each, what in done if what.before and what.version == row.version), None)
+
+
+def is_superseded(row: Row, hers: Iterable[Row]) -> bool:
+    """Whether the same need has been listed again since this row closed. Undo would then list it twice.
+
+    A report that names no arm may be about either, so only the same side counts.
+    """
+    names = ("model", "recommendation", "cause", "side")
+    return row.closed_at is not None and any(
+        other.id != row.id
+        and other.raised_at >= row.closed_at
+        and other.closed_as not in ("chart", "merged")  # the newer report may have been withdrawn
+        and all(getattr(other, name) == getattr(row, name) for name in names)
+        for other in hers
+    )
 
 
 def _done(event: sqlalchemy.Row[Any]) -> _Done:
@@ -203,6 +218,8 @@ def _undo(
     last = undoable(row, history)
     if last is None or (before := _done(last).before) is None:
         raise Refused("outcome", "There is nothing to undo.")
+    if is_superseded(row, rows.of_patients(connection, row.ehr, row.ids)):
+        raise Refused("outcome", "A newer row has taken this one's place. Record what happened there.")
     given = (worklist_feedback.c.row == row.id, worklist_feedback.c.version == row.version)
     connection.execute(delete(worklist_feedback).where(*given))
     for name, value in msgspec.structs.asdict(before).items():

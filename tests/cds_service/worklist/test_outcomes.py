@@ -139,6 +139,36 @@ def test_undo_brings_back_the_row_and_its_card_and_keeps_the_history(clinic, ana
     assert ana.do(row, "undo").status_code == 422
 
 
+@pytest.mark.parametrize(("chart", "again"), [(clot, {"clot_signs": True}), (bothered, {"joint_pain": 4})])
+def test_an_outcome_is_not_undone_once_a_newer_row_has_taken_its_place(clinic, ana, chart, again):
+    her, row = listed(clinic, chart())
+    ana.record(row, "resolved", assessed="yes")
+    her.report(**again)
+    her.cards()
+    newer = her.row().id
+    refused = ana.do(row, "undo")
+    assert refused.status_code == 422 and "newer row" in words(refused, "#message")
+    assert her.row().id == newer and not parsed(refused).select("#undo")
+    ana.record(newer, "resolved", assessed="yes")
+    assert ana.do(row, "undo").status_code == 422
+    ana.do(newer, "undo").raise_for_status()
+    assert her.row().id == newer
+
+
+def test_a_report_of_another_sign_or_arm_does_not_stop_an_undo(clinic, ana):
+    her = clinic.admit(after_dissection())
+    visit = opened(clinic.ehr, clinic.url, her.id, f"Patient/{her.id}")
+    visit.answer(ARM, arm_swelling="yes", arm_side="left")
+    row = her.row("swelling").id
+    ana.record(row, "reached", assessed="yes")
+    her.report(clot_signs=True)
+    visit.answer(ARM, "again", arm_swelling="yes", arm_side="right")
+    her.all_cards()
+    ana.do(row, "undo").raise_for_status()
+    signs = sorted((each.cause, each.side) for each in her.rows() if each.is_open and each.safety)
+    assert signs == [("clot", ""), ("swelling", "left"), ("swelling", "right")]
+
+
 def test_two_nurses_never_overwrite_each_other(clinic, ana, bea):
     her, row = listed(clinic, gap())
     for fields in ({"do": "take"}, {"outcome": "declined", "note": "Mine"}):
