@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -10,7 +9,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse
-from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import Connection
 from starlette.routing import Mount
@@ -29,7 +27,7 @@ from cds_service.store.links import MOST_WRONG_TRIES, Link
 from cds_service.store.worklist import events
 from cds_service.web import bodies
 from cds_service.web.middleware import NOTES
-from cds_service.web.pages import Assets, page_headers
+from cds_service.web.pages import Assets, page_headers, page_route
 from cds_service.web.problems import Problem
 from cds_service.web.service import Service, TheService
 from fhir_mappings.facts.questionnaires import Form, forms
@@ -56,25 +54,15 @@ def _render(template: str, status: int = 200, **values: Any) -> Response:
     return HTMLResponse(_templates.get_template(template).render(values), status, page_headers())
 
 
-class _PageRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def respond(request: Request) -> Response:
-            request.state.clinic = None  # until the link says whose patient she is
-            try:
-                return await handle(request)
-            except Problem as problem:
-                request.scope[NOTES]["reason"] = problem.title
-                return _render("problem.html", problem.status, problem=problem, clinic=request.state.clinic)
-
-        return respond
+def _show_problem(request: Request, problem: Problem) -> Response:
+    clinic = getattr(request.state, "clinic", None)  # none until the link says whose patient she is
+    return _render("problem.html", problem.status, problem=problem, clinic=clinic)
 
 
-router = APIRouter(prefix=PATH, route_class=_PageRoute, include_in_schema=False)
-assets = Mount(
-    f"{PATH}/static", Assets(packages=[("cds_service.patient", "static"), ("cds_service.forms", "static")])
+router = APIRouter(
+    prefix=PATH, route_class=page_route(_show_problem, for_staff=False), include_in_schema=False
 )
+assets = Mount(f"{PATH}/static", Assets("cds_service.patient"))
 
 
 async def _ask(request: Request) -> Ask:

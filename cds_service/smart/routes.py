@@ -1,11 +1,9 @@
 """The app's addresses. Only the empty shell is fetched by GET; all else needs the session's bearer handle."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field, ValidationError
 from starlette.responses import RedirectResponse
 from starlette.routing import Mount
@@ -27,10 +25,9 @@ from cds_service.smart.pages import Pages
 from cds_service.smart.rendering import headers, render
 from cds_service.smart.saving import copy_answers, is_copied, save_once
 from cds_service.smart.session import Session
-from cds_service.store.database import StoreDown
 from cds_service.web import bodies, problems
 from cds_service.web.middleware import NOTES
-from cds_service.web.pages import Assets
+from cds_service.web.pages import Assets, page_route
 from cds_service.web.problems import Problem
 from cds_service.web.responses import JsonResponse
 from cds_service.web.service import TheService
@@ -61,29 +58,14 @@ class Ask(BaseModel, extra="forbid", strict=True):
     )  # the answers that the form offered from text, and were kept
 
 
-class _PageRoute(APIRoute):
-    """A route that shows a `Problem` as a page, since a person is looking at it."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def respond(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except (Problem, StoreDown) as error:
-                problem = error if isinstance(error, Problem) else problems.store_down()
-                request.scope[NOTES] |= {"reason": problem.title, **problem.notes}
-                template = "problem.html" if request.method == "POST" else "shell.html"
-                return render(request, template, {"step": "problem", "problem": problem}, problem.status)
-
-        return respond
+def _show_problem(request: Request, problem: Problem) -> Response:
+    template = "problem.html" if request.method == "POST" else "shell.html"
+    return render(request, template, {"step": "problem", "problem": problem}, problem.status)
 
 
 # Only the app's own script calls these routes, so the OpenAPI document leaves them out.
-router = APIRouter(prefix="/smart", route_class=_PageRoute, include_in_schema=False)
-assets = Mount(
-    "/smart/static", Assets(packages=[("cds_service.smart", "static"), ("cds_service.forms", "static")])
-)
+router = APIRouter(prefix="/smart", route_class=page_route(_show_problem), include_in_schema=False)
+assets = Mount("/smart/static", Assets("cds_service.smart"))
 
 
 async def _body(request: Request, model: type[Model]) -> Model:

@@ -1,27 +1,24 @@
 """Drawing a page: its template, the urgent rows that every page carries, and the record of who saw it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
 from sqlalchemy import Connection
 from starlette.responses import HTMLResponse, RedirectResponse
 
 from cards.engine.concerns import digest
 from cds_service.console import counted
 from cds_service.files.templates import templates_of
-from cds_service.store.database import StoreDown
 from cds_service.store.worklist import audit, events, runs
 from cds_service.store.worklist.actions import OUTCOMES
 from cds_service.store.worklist.changes import CLOSINGS
 from cds_service.store.worklist.listing import Listing, Pinned
 from cds_service.store.worklist.rows import Row
-from cds_service.web import problems
-from cds_service.web.middleware import NOTES
-from cds_service.web.pages import page_headers
+from cds_service.web.pages import page_headers, page_route
+from cds_service.web.problems import Problem
 from cds_service.worklist import wording
 from cds_service.worklist.freshness import Freshness, freshness
 from cds_service.worklist.reaching import mail_warning
@@ -110,23 +107,10 @@ def redirect(request: Request, path: str = "") -> RedirectResponse:
     return RedirectResponse(base_path(request.app.state.service) + path, 303, HEADERS)
 
 
-class _PageRoute(APIRoute):
-    """A route that shows a `Problem` as a page, since a person is looking at it."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def respond(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except (problems.Problem, StoreDown) as error:
-                problem = error if isinstance(error, problems.Problem) else problems.store_down()
-                request.scope[NOTES] |= {"reason": problem.title, **problem.notes}
-                return plain(request, "problem.html", {"problem": problem}, problem.status)
-
-        return respond
+def _show_problem(request: Request, problem: Problem) -> Response:
+    return plain(request, "problem.html", {"problem": problem}, problem.status)
 
 
 def new_router() -> APIRouter:
     """Only the worklist's own pages call its routes, so the OpenAPI document leaves them out."""
-    return APIRouter(prefix="/worklist", route_class=_PageRoute, include_in_schema=False)
+    return APIRouter(prefix="/worklist", route_class=page_route(_show_problem), include_in_schema=False)

@@ -13,6 +13,4 @@ routers = (
     phone_page.router,
     programme_page.router,
 )
-assets = Mount(
-    "/worklist/static", Assets(packages=[("cds_service.worklist", "static"), ("cds_service.forms", "static")])
-)
+assets = Mount("/worklist/static", Assets("cds_service.worklist"))
