@@ -144,10 +144,10 @@ def _named_by_content(resource: _Resource) -> _Resource:
 
 
 def _oldest_first(copies: list[_Resource]) -> list[_Resource]:
-    return sorted(copies, key=_newness) if len(copies) > 1 else copies
+    return sorted(copies, key=newness) if len(copies) > 1 else copies
 
 
-def _newness(resource: Base) -> tuple[float, int, str, bool, bytes]:
+def newness(resource: Base) -> tuple[float, int, str, bool, bytes]:
     """The newer copy wins, then a retraction. Content breaks a tie, so the input's order does not matter."""
     meta = resource.meta
     try:
