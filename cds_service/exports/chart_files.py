@@ -9,6 +9,7 @@ from pathlib import Path
 from cds_service.errors import UserError
 from cds_service.exports.folder import Export, read_ndjson, survey
 from cds_service.exports.ndjson import open_data
+from cds_service.exports.versions import Copy, without_outdated
 from fhir_mappings.chart.record import Record, split_records
 from fhir_mappings.fhir.attachments import Paper, binary_keys
 from fhir_mappings.fhir.decode import RESOURCE_TYPES, NotFhir, Page, decode_page
@@ -74,6 +75,7 @@ def _records(export: Export, charts: Charts) -> list[Record]:
         except UserError as error:
             charts.errors.append(str(error))
             continue
+        page.resources = without_outdated([Copy(each) for each in page.resources])
         page.broken = [replace(each, message=f"{file.name}: {each.message}") for each in page.broken]
         charts.warnings += (each.report for each in page.broken)
         if any(isinstance(each, Patient) for each in page.resources):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -24,6 +24,7 @@ from cds_service.exports.completeness import (
     Promise,
 )
 from cds_service.exports.ndjson import Census, lines_of
+from cds_service.exports.versions import Copy, without_outdated
 from cds_service.files.encoding import UNREADABLE, json_as
 from fhir_mappings.fhir.decode import RESOURCE_TYPES, Broken, Page
 from fhir_mappings.fhir.resources import Resource
@@ -44,8 +45,13 @@ class DataFile:
     ndjson: bool  # otherwise one JSON document: a Bundle, an array or a resource
     starts_with: frozenset[str]  # the types of its first lines: a hint, since later ones may differ
     deleted: frozenset[str] = frozenset()  # `Type/id` of resources that no longer exist
+    generation: int = 0  # of its export, in a folder that holds a series
+    # By id, its resources that a newer version has replaced. Only a scan can tell.
+    outdated: Mapping[str, list[Resource]] = field(default_factory=dict, compare=False)
 
     def surviving(self, resources: list[Resource]) -> list[Resource]:
+        if self.outdated:
+            resources = [each for each in resources if each not in self.outdated.get(each.id, ())]
         return [each for each in resources if each.key not in self.deleted] if self.deleted else resources
 
     def only_type(self, census: Census) -> str | None:
@@ -120,15 +126,16 @@ def survey(source: Path) -> Export:
 
 def read_ndjson(export: Export) -> tuple[Page, frozenset[str]]:
     """Every NDJSON resource in memory, and the complete types: the plain path that screening must match."""
-    whole = Page()
+    whole, copies = Page(), list[Copy]()
     censuses = [Census() for _ in export.files]
     for file, census in zip(export.files, censuses, strict=True):
         broken: list[Broken] = []
         for number, line in enumerate(lines_of(file.path) if file.ndjson else (), 1):
             page = census.read(file.path, line)
-            whole.resources += file.surviving(page.resources)
+            copies += (Copy(each, file.generation) for each in file.surviving(page.resources))
             broken += (replace(b, message=f"{file.name}, line {number}: {b.message}") for b in page.broken)
         whole.broken += (replace(b, type=b.type or file.only_type(census)) for b in broken)
+    whole.resources = without_outdated(copies)
     return whole, RESOURCE_TYPES.difference(export.gaps(censuses))
 
 
@@ -137,14 +144,14 @@ def _add_managed(export: Export, source: Path) -> None:
     numbered = [(int(m[1]), path) for path in source.iterdir() if (m := re.match(r"(\d+)\.", path.name))]
     replaced: frozenset[str] = frozenset()
     deleted: frozenset[str] = frozenset()
-    for _, folder in sorted(numbered, reverse=True):
+    for number, folder in sorted(numbered, reverse=True):
         metadata = _smart_fetch(folder)
         if metadata.filters.keys() <= replaced:
             continue
         one = Export()
         deleted |= _add_export(one, folder, list(_walk(folder)), source)
         current = (file for file in one.files if not file.starts_with & replaced)
-        export.files[:0] = (replace(file, deleted=deleted) for file in current)
+        export.files[:0] = (replace(file, deleted=deleted, generation=number) for file in current)
         export.ignored += one.ignored
         export.promises[folder] = one.promises[folder]
         export.promises[folder].types = RESOURCE_TYPES.intersection(metadata.filters) - replaced

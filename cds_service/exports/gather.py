@@ -7,7 +7,7 @@ differ only in what they do with the records.
 4. Hand each bucket's records to the caller's job.
 
 The first lines of a file say which types it holds. If the scan finds a Condition or Patient where none was
-expected, the steps are repeated with that knowledge.
+expected, the steps are repeated with that knowledge. So they are if it kept an outdated version (repeats.py).
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -23,8 +23,10 @@ from cds_service.exports.coverage import Coverage, coverage_of, damage_of
 from cds_service.exports.folder import DataFile, Export
 from cds_service.exports.ndjson import Census
 from cds_service.exports.pieces import plan, tapering
+from cds_service.exports.repeats import among_repeats
 from cds_service.exports.scan import Links, Scanned, Scanner, keep_linked
 from cds_service.exports.spill import Extent
+from cds_service.exports.versions import Copy
 from cds_service.exports.workers import Workers
 from fhir_mappings.chart.record import Record
 from fhir_mappings.fhir.decode import DOCUMENT_TYPES, RESOURCE_TYPES, Broken
@@ -189,16 +191,29 @@ def _starting_with(kind: str, files: list[DataFile]) -> dict[int, DataFile]:
 def _scan(files: list[DataFile], codes: Codes, workers: Workers, keep_all: bool) -> Scan:
     size = sum(file.path.stat().st_size for file in files)
 
-    def scan_with(holding: Mapping[str, Mapping[int, DataFile]]) -> Scan:
-        cohort = find_cohort(holding, codes, workers)
+    def scan_with(files: list[DataFile], holding: Mapping[str, Iterable[int]]) -> Scan:
+        places = {kind: {index: files[index] for index in indexes} for kind, indexes in holding.items()}
+        cohort = find_cohort(places, codes, workers)
         count = min(max(size // _BUCKET_BYTES, workers.count * _BUCKETS_PER_WORKER), len(cohort.ids))
         bucket_of = {patient: rank * count // len(cohort.ids) for rank, patient in enumerate(cohort.ids)}
         return _with_files(Scan([], cohort, bucket_of, []), files, codes, workers, keep_all)
 
     expected = {kind: _starting_with(kind, files) for kind in ("Condition", "Patient")}
-    scan = scan_with(expected)
+    scan = scan_with(files, expected)
     found = {kind: scan.holding(kind) for kind in expected}
-    return scan_with(found) if any(found[kind].keys() - expected[kind].keys() for kind in found) else scan
+    if any(found[kind].keys() - expected[kind].keys() for kind in found):
+        scan = scan_with(files, found)
+    kept = [each for part in scan.parts for each in part.kept_ids]
+    every = [each for part in scan.parts for each in part.every_id]
+    outdated = among_repeats(_scanner(scan, codes, workers, keep_all).misleading, kept, every, workers)
+    return scan_with(_without(outdated, files), found) if outdated else scan
+
+
+def _without(outdated: list[Copy], files: list[DataFile]) -> list[DataFile]:
+    by_file: list[dict[str, list[Resource]]] = [{} for _ in files]
+    for copy in outdated:
+        by_file[copy.file].setdefault(copy.resource.id, []).append(copy.resource)
+    return [replace(file, outdated=some) for file, some in zip(files, by_file, strict=True)]
 
 
 def _extended(earlier: Scan, files: list[DataFile], codes: Codes, workers: Workers) -> Scan | None:
@@ -213,10 +228,14 @@ def _extended(earlier: Scan, files: list[DataFile], codes: Codes, workers: Worke
     return scan if all(each.lines.keys() <= _LINKED for each in scan.censuses()[len(scanned) :]) else None
 
 
-def _with_files(scan: Scan, files: list[DataFile], codes: Codes, workers: Workers, keep_all: bool) -> Scan:
-    scanner = Scanner(
+def _scanner(scan: Scan, codes: Codes, workers: Workers, keep_all: bool) -> Scanner:
+    return Scanner(
         scan.bucket_of, scan.cohort.owners, scan.cohort.misshapen, codes, workers.scratch, keep_all
     )
+
+
+def _with_files(scan: Scan, files: list[DataFile], codes: Codes, workers: Workers, keep_all: bool) -> Scan:
+    scanner = _scanner(scan, codes, workers, keep_all)
     parts = workers.map("Reading the export", scanner, plan(enumerate(files, len(scan.files)), workers.count))
     return replace(scan, files=scan.files + files, parts=scan.parts + parts)
 

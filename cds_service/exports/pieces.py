@@ -1,6 +1,6 @@
 """Dividing an export's files into tasks of about equal size."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -35,11 +35,12 @@ class Piece:
     def blocks(self) -> Iterator[tuple[int, list[bytes]]]:
         return islice(ndjson.blocks(self.file.path, self.start, self.stop), self.stripe, None, self.stripes)
 
-    def resources(self, kind: type[R]) -> Iterator[R]:
-        """Its readable resources of one type."""
-        for _, lines in self.blocks():
-            found = self.file.surviving(_decode(lines, kind.__name__))
-            yield from (each for each in found if isinstance(each, kind))
+    def resources(self, kind: type[R], offsets: Container[int] | None = None) -> Iterator[R]:
+        """Its readable resources of one type, in all its blocks or only in those at `offsets`."""
+        for offset, lines in self.blocks():
+            if offsets is None or offset in offsets:
+                found = self.file.surviving(_decode(lines, kind.__name__))
+                yield from (each for each in found if isinstance(each, kind))
 
 
 def _decode(lines: list[bytes], kind: str) -> list[Resource]:

@@ -1,13 +1,13 @@
 """The one pass over the whole export: check every line, and keep the cohort's resources.
 
-This is where the time goes. In a block of sound lines of one type, only `resourceType` and `subject.reference`
-are decoded, and each subject is judged once. Then the cohort's lines are decoded in full. Where those are most
-of the lines, as at a cancer centre, every line is decoded in full at once.
+This is where the time goes. In a block of sound lines of one type, only `resourceType`, `id` and
+`subject.reference` are decoded, and each subject is judged once. Then the cohort's lines are decoded in full.
+Where those are most of the lines, as at a cancer centre, every line is decoded in full at once.
 """
 
 from bisect import insort
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from hashlib import sha256
@@ -22,15 +22,20 @@ from cds_service.exports import ndjson
 from cds_service.exports.cohort import Owners
 from cds_service.exports.ndjson import Census, Verdicts
 from cds_service.exports.pieces import Piece
+from cds_service.exports.repeats import Ids, Ledger, Noted
 from cds_service.exports.spill import Extent, Spill
+from cds_service.exports.versions import Copy, outdated
 from cds_service.files.encoding import UNREADABLE
+from fhir_mappings.chart.ownership import newness
 from fhir_mappings.chart.relevance import worth_keeping
+from fhir_mappings.chart.tumours import is_cancer
 from fhir_mappings.fhir.attachments import Paper, binary_keys
 from fhir_mappings.fhir.decode import RESOURCE_TYPES, Broken, Page
 from fhir_mappings.fhir.references import names_of, split_reference
 from fhir_mappings.fhir.resources import (
     Binary,
     Clinical,
+    Condition,
     DocumentReference,
     DrugUse,
     Medication,
@@ -82,6 +87,13 @@ class Scanned:
     ownerless: set[str] = field(default_factory=set)  # the types of resources that name nobody
     drugs: Links = field(default_factory=lambda: Links(list))
     binaries: Links = field(default_factory=lambda: Links(list))
+    every_id: list[Noted] = field(default_factory=list)
+    kept_ids: list[Noted] = field(default_factory=list)
+
+
+class _Block(NamedTuple):
+    resources: list[Resource]  # those that may be the cohort's
+    ids: Ids  # of strangers' resources too
 
 
 class _Subject(Struct, frozen=True, gc=False):
@@ -90,6 +102,7 @@ class _Subject(Struct, frozen=True, gc=False):
 
 class _Head(Struct, rename="camel", gc=False):
     resource_type: str
+    id: Any = ""
     subject: _Subject = _Subject()
 
 
@@ -98,10 +111,10 @@ _decode_head = msgspec.json.Decoder(_Head).decode
 
 @lru_cache(maxsize=64)
 def _decoder_of(kind: str) -> Callable[[bytes], Any]:
-    """Reads a line's subject, and refuses a line of another type."""
+    """Reads a line's id and subject, and refuses a line of another type."""
     literal: Any = Literal
     fields: list[Any] = [("resourceType", literal[kind])]
-    fields += [("subject", _Subject, _Subject())] if kind in _READ_BY_SUBJECT else []
+    fields += [("id", str, ""), ("subject", _Subject, _Subject())] if kind in _READ_BY_SUBJECT else []
     return msgspec.json.Decoder(msgspec.defstruct("Head", fields, gc=False)).decode
 
 
@@ -125,15 +138,46 @@ class Scanner:
         scanned, spill = Scanned(), Spill(self.scratch, self.buckets)
         for piece in task:
             census, mostly_wanted = scanned.censuses[piece.index], False
-            for offset, lines in piece.blocks():
-                scanned.block_lines[piece.index, offset] = len(lines)
-                resources = self._read_sound(lines, census, mostly_wanted)
-                if resources is None:
-                    resources = self._read_carefully(piece, offset, lines, scanned)
-                mostly_wanted = len(resources) > _MOSTLY * len(lines)
-                self._keep(piece.file.surviving(resources), scanned, spill)
+            with (
+                Ledger(self.scratch, piece, scanned.every_id) as every,
+                Ledger(self.scratch, piece, scanned.kept_ids) as kept,
+            ):
+                for offset, lines in piece.blocks():
+                    scanned.block_lines[piece.index, offset] = len(lines)
+                    read = self._read_sound(lines, census, mostly_wanted)
+                    resources, ids = read or self._read_carefully(piece, offset, lines, scanned)
+                    mostly_wanted = len(resources) > _MOSTLY * len(lines)
+                    every.add(offset, ids)
+                    kept.add(offset, self._keep(piece.file.surviving(resources), scanned, spill))
         scanned.extents = spill.flush()
         return scanned
+
+    def misleading(self, versions: list[Copy]) -> Iterator[Copy]:
+        """The older copies of one resource that a scan must leave out, or a chart would take one to be current."""
+        replaced = outdated(versions)
+        yield from replaced
+        gone, by_owner = set(map(id, replaced)), defaultdict(list)
+        for copy in versions:
+            if id(copy) not in gone and isinstance(copy.resource, Clinical):
+                by_owner[self.owners.owner(copy.resource.subject)].append(copy)
+        for owner, hers in by_owner.items():
+            if owner in self.buckets:
+                *older, newest = sorted(hers, key=lambda each: newness(each.resource))
+                yield from (each for each in older if self._outlives(each.resource, newest.resource))
+
+    def _outlives(self, older: Resource, newer: Resource) -> bool:
+        """Whether the older would still count, once only what is worth keeping is left of each."""
+        if type(older) is Condition and type(newer) is Condition:
+            return is_cancer(older, self.codes) and not is_cancer(newer, self.codes)
+        old, new = self._worth_keeping(older), self._worth_keeping(newer)
+        return old is not None and (new is None or newness(old) > newness(new))
+
+    def _worth_keeping(self, resource: Resource) -> Resource | None:
+        return (
+            resource
+            if self.keep_all and type(resource) is Observation
+            else worth_keeping(resource, self.codes)
+        )
 
     @cached_property
     def _wanted(self) -> Verdicts[str]:
@@ -147,38 +191,39 @@ class Scanner:
         owner = self.owners.owner(subject)
         return owner in self.buckets if owner else self.owners.could_be_anybodys(subject)
 
-    def _read_sound(self, lines: list[bytes], census: Census, mostly_wanted: bool) -> list[Resource] | None:
+    def _read_sound(self, lines: list[bytes], census: Census, mostly_wanted: bool) -> _Block | None:
         """None unless all the lines are of one type and readable."""
         kind, wanted = ndjson.type_of(lines[0]), self._wanted
         if kind is None or kind in _READ_IN_FULL:
             return None
+        heads: list[Any]
         try:
             if mostly_wanted and kind in _READ_BY_SUBJECT:
-                whole = _all_of_one_type(lines)
-                resources = [each for each in whole if not each.subject or wanted[each.subject.reference]]
+                heads = _all_of_one_type(lines)
+                resources = [each for each in heads if not each.subject or wanted[each.subject.reference]]
             elif kind in _READ_BY_SUBJECT:
-                head, decode = _decoder_of(kind), ndjson.decode_resource
-                resources = [decode(line) for line in lines if wanted[head(line).subject.reference]]
+                heads, decode = list(map(_decoder_of(kind), lines)), ndjson.decode_resource
+                pairs = zip(lines, heads, strict=True)
+                resources = [decode(line) for line, head in pairs if wanted[head.subject.reference]]
             elif kind in _DECODED:
-                resources = _all_of_one_type(lines)
+                resources = heads = _all_of_one_type(lines)
             else:
-                resources = []
+                resources = heads = []
                 deque(map(_decoder_of(kind), lines), maxlen=0)
         except UNREADABLE:
             return None
         census.lines[kind] += len(lines)
-        return resources
+        return _Block(resources, {kind: [each.id for each in heads]} if heads else {})
 
-    def _read_carefully(
-        self, piece: Piece, offset: int, lines: list[bytes], scanned: Scanned
-    ) -> list[Resource]:
+    def _read_carefully(self, piece: Piece, offset: int, lines: list[bytes], scanned: Scanned) -> _Block:
         census, wanted = scanned.censuses[piece.index], self._wanted
-        resources = []
+        resources, ids = list[Resource](), defaultdict(list)
         for number, line in enumerate(lines):
             try:
                 head = _decode_head(line)
                 kind = head.resource_type
-                a_strangers = kind in _READ_BY_SUBJECT and not wanted[head.subject.reference]
+                if a_strangers := kind in _READ_BY_SUBJECT and not wanted[head.subject.reference]:
+                    ids[kind].append(str(head.id))
                 if a_strangers or not (kind in _DECODED or kind in _READ_IN_FULL):
                     census.lines[kind] += 1
                     continue
@@ -187,7 +232,9 @@ class Scanner:
             page = census.read(piece.file.path, line)
             resources += page.resources
             self._note_broken(page, Place(piece.index, offset, number), scanned)
-        return resources
+        for resource in resources:
+            ids[type(resource).__name__].append(resource.id)
+        return _Block(resources, ids)
 
     def _note_broken(self, page: Page, place: Place, scanned: Scanned) -> None:
         for broken in page.broken:
@@ -201,8 +248,10 @@ class Scanner:
                     MOST_EACH,
                 )
 
-    def _keep(self, resources: list[Resource], scanned: Scanned, spill: Spill) -> None:
-        owner_of, cohort, codes = self.owners.owner, self.buckets, self.codes
+    def _keep(self, resources: list[Resource], scanned: Scanned, spill: Spill) -> Ids:
+        """Gives the ids of the resources that had an effect."""
+        owner_of, cohort = self.owners.owner, self.buckets
+        ids: defaultdict[type, list[str]] = defaultdict(list)
         resource: Any  # mypy cannot follow a test of its type by a set
         for resource in resources:
             kind = type(resource)
@@ -214,20 +263,23 @@ class Scanner:
                     and self.owners.could_be_anybodys(resource.subject)
                 ):
                     scanned.ownerless.add(kind.__name__)
+                    ids[kind].append(resource.id)
             else:
                 owner = self.owners.id_of(resource) if kind is Patient else None
             if owner is None or owner not in cohort:
                 continue
-            kept: Any = resource if self.keep_all and kind is Observation else worth_keeping(resource, codes)
+            kept: Any = self._worth_keeping(resource)
             if kept is None:
                 continue
             spill.add(owner, kept)
+            ids[kind].append(kept.id)
             if kind in _DRUG_USES:
                 if resource.medication_reference:
                     scanned.drugs[split_reference(resource.medication_reference.reference)[1]].append(owner)
             elif kind in _PAPERS:
                 for key in binary_keys(kept):
                     scanned.binaries[key].append(owner)
+        return {kind.__name__: some for kind, some in ids.items()}
 
 
 def _keep_first(found: list[tuple[Place, T]], item: tuple[Place, T], most: int) -> None:

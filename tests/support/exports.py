@@ -1,6 +1,7 @@
 """Export folders for tests, and the results of screening them."""
 
 import csv
+import gzip
 import json
 import subprocess
 import sys
@@ -73,6 +74,26 @@ def write_export(folder, resources, *, manifest=True, leave_out=(), **extra):
         whole = {"transactionTime": f"{b.TODAY}T02:00:00Z", "output": output, "error": []} | extra
         (folder / "manifest.json").write_text(json.dumps(whole, indent=2))
     return folder
+
+
+def deletion(*urls):
+    entries = [{"request": {"method": "DELETE", "url": url}} for url in urls]
+    return {"resourceType": "Bundle", "type": "transaction", "entry": entries}
+
+
+def smart_fetch(folder, name, resources, *, since=False, deleted=()):
+    """One numbered export, laid out as smart-fetch 1.0 does it."""
+    types = ["Patient", "Condition", "Procedure", "MedicationRequest", "Observation"]
+    (folder / name / "deleted").mkdir(parents=True)
+    (folder / ".metadata").write_text('{"kind": "managed"}')
+    filters = {kind: [] for kind in types}
+    filters["Observation"] = ["category=social-history,vital-signs,imaging,laboratory,survey,exam"]
+    metadata = {"kind": "output", "filters": filters, "done": dict.fromkeys(types, f"{b.TODAY}T00:00:00Z")}
+    (folder / name / ".metadata").write_text(json.dumps(metadata | {"sinceResources": types * since}))
+    for kind, some in by_type(resources).items():
+        (folder / name / f"{kind}.001.ndjson.gz").write_bytes(gzip.compress(ndjson(some).encode()))
+        (folder / f"{kind}.{name[:3]}.ndjson.gz").symlink_to(f"{name}/{kind}.001.ndjson.gz")
+    (folder / name / "deleted/Bundle.ndjson").write_text(ndjson(deletion(url) for url in deleted))
 
 
 def append(path, text):

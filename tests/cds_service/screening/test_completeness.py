@@ -1,18 +1,16 @@
 """A type that failed, or was never exported, is unknown and not empty."""
 
-import gzip
-import json
-
 import pytest
 
 from tests.support import builders as b
 from tests.support.exports import (
     after_dissection,
     append,
-    by_type,
+    deletion,
     named,
     ndjson,
     on_anastrozole,
+    smart_fetch,
     write_export,
 )
 
@@ -22,11 +20,6 @@ CHART = [*after_dissection("ann"), *named("ann", [b.prescription(b.rxnorm("31407
 def outcome(severity, text="", **issue):
     found = {"severity": severity, "code": "processing", "diagnostics": text} | issue
     return {"resourceType": "OperationOutcome", "issue": [found]}
-
-
-def deletion(*urls):
-    entries = [{"request": {"method": "DELETE", "url": url}} for url in urls]
-    return {"resourceType": "Bundle", "type": "transaction", "entry": entries}
 
 
 def log(*events, export="e1"):
@@ -124,21 +117,6 @@ def test_deleted_resources_are_gone(screen, folder):
     ran = screen(folder)
     assert ran.cohort == ["ann", "cat"]
     assert [row["patient"] for row in ran.rows] == ["cat"]
-
-
-def smart_fetch(folder, name, resources, *, since=False, deleted=()):
-    """One numbered export, laid out as smart-fetch 1.0 does it."""
-    types = ["Patient", "Condition", "Procedure", "MedicationRequest", "Observation"]
-    (folder / name / "deleted").mkdir(parents=True)
-    (folder / ".metadata").write_text('{"kind": "managed"}')
-    filters = {kind: [] for kind in types}
-    filters["Observation"] = ["category=social-history,vital-signs,imaging,laboratory,survey,exam"]
-    metadata = {"kind": "output", "filters": filters, "done": dict.fromkeys(types, f"{b.TODAY}T00:00:00Z")}
-    (folder / name / ".metadata").write_text(json.dumps(metadata | {"sinceResources": types * since}))
-    for kind, some in by_type(resources).items():
-        (folder / name / f"{kind}.001.ndjson.gz").write_bytes(gzip.compress(ndjson(some).encode()))
-        (folder / f"{kind}.{name[:3]}.ndjson.gz").symlink_to(f"{name}/{kind}.001.ndjson.gz")
-    (folder / name / "deleted/Bundle.ndjson").write_text(ndjson(deletion(url) for url in deleted))
 
 
 def test_smart_fetchs_last_full_export_and_the_changes_since(screen, folder):
