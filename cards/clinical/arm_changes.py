@@ -123,8 +123,6 @@ class _Comparison:
         self.operation_days = list(dict.fromkeys(self.began))[:_MOST_OPERATIONS]
         others = [each for each in arms(case) if each.side != arm.side and each.has(OTHER[side])]
         self.control_until = min(map(_at_risk_from, others), default=date.max)
-        weights = case.chart.findings.get("weight_kg", ())
-        self.weights = sorted((w.when.first, float(w.value)) for w in weights if w.when and w.value)
 
     def changes(self) -> list[Change]:
         found = []
@@ -235,9 +233,9 @@ class _Comparison:
     def _weight(self, measurement: Measurement) -> float | None:
         if typed := next((each.weight_kg for each in measurement.measures if each.weight_kg), None):
             return typed
-        at = bisect_left(self.weights, (measurement.day,))
-        near = [(abs((day - measurement.day).days), kg) for day, kg in self.weights[max(at - 1, 0) : at + 1]]
-        return min(near)[1] if near and min(near)[0] <= self.case.window(MEASUREMENT_WEIGHT_DAYS) else None
+        weights, days = self.case.chart.vitals["weight_kg"], self.case.window(MEASUREMENT_WEIGHT_DAYS)
+        near = weights.nearest(measurement.day, lambda each: each.value, days)
+        return min((float(each.value or 0) for each in near), default=None)
 
     def _has_healed(self, day: date) -> bool:
         last = [end for start, end in zip(self.began, self.operated, strict=True) if start < day][-1:]

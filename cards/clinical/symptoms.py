@@ -30,12 +30,8 @@ def baseline_bmi(case: Case, therapy: Therapy) -> Input:
     start = therapy.started
 
     def nearest(name: str, months: float) -> Finding | None:
-        near = [
-            (abs((each.when.first - start.first).days), position, each)
-            for position, each in enumerate(case.chart.findings.get(name, ()))
-            if start and each.when and each.value
-        ]
-        return min(near)[2] if near and min(near)[0] <= DAYS_A_MONTH * months else None
+        vitals, days = case.chart.vitals[name], DAYS_A_MONTH * months
+        return next(iter(vitals.nearest(start.first, lambda each: each.value, days)), None) if start else None
 
     months = case.window(WEIGHT_MONTHS_FROM_SURGERY)
     if bmi := nearest("bmi", months):

@@ -157,16 +157,12 @@ def _nearest(case: Case, name: str, day: When, months: int | None) -> Input:
         first, last = add_months(day.first, -months), add_months(day.last, months)
     else:
         first, last = add_months(born.first, ADULT_YEARS * 12) if born else day.first.min, day.first.max
-    found = case.chart.findings.get(name, ())
-    near = [
-        (abs((each.when.first - day.first).days), not each.usable, -position)
-        for position, each in enumerate(found)
-        if each.when and first <= each.when.first and each.when.last <= last
-    ]
+    vitals = case.chart.vitals[name]
+    near = vitals.nearest(day.first, lambda it: it.when and first <= it.when.first and it.when.last <= last)
     if near:
-        return from_finding(found[-min(near)[2]])
+        return from_finding(max(reversed(near), key=lambda each: each.usable))
     absent = case.absent("Observation")
-    if found and absent.state == "none-recorded":
+    if absent.state == "none-recorded" and any(vitals.latest_first()):
         note = f"none dated within {months} months of surgery" if months else "none dated in adulthood"
         return Input(state="unknown", note=note)
     return absent

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import date, datetime
+from itertools import islice
 
 from msgspec import Struct
 
@@ -134,6 +135,7 @@ def _types_in(chart: Chart) -> set[str]:
     """A type that was read only in part may still hold the record that raised a concern."""
     findings = (each for found in chart.findings.values() for each in found)
     sources = [each.source for each in findings]
+    sources += (each.source for vitals in chart.vitals.values() for each in islice(vitals.latest_first(), 1))
     sources += (each.source for each in chart.events)
     sources += (each.source for each in chart.drugs)
     # Every door has the answers that we store, whatever it could read of the EHR.

@@ -211,6 +211,7 @@ class Adviser:
         """
         if not cards and not found:
             return [], None
+        user = call.user
         now, record = self.service.now(), with_relevant_drafts(record, chart)
         shared = {
             "created_at": now,
@@ -231,7 +232,7 @@ class Adviser:
         )
 
         def work(connection: Connection) -> Standing | None:
-            feedback = standing(connection, self.ehr.id, patients if fingerprints else (), call.user, now)
+            feedback = standing(connection, self.ehr.id, patients if fingerprints else (), user, now)
             answered = not fingerprints.isdisjoint((*feedback.for_everyone, *feedback.put_aside))
             if answered or (of_one_arm and feedback.for_everyone):
                 return feedback

@@ -17,7 +17,8 @@ from fhir_mappings.chart.precedence import settle_text
 from fhir_mappings.chart.record import Record
 from fhir_mappings.chart.relevance import sort_out
 from fhir_mappings.chart.tumours import TooManyTumours, find_tumours
-from fhir_mappings.facts.catalogue import MENOPAUSE, WARNING_SIGNS
+from fhir_mappings.chart.vitals import Vitals
+from fhir_mappings.facts.catalogue import MENOPAUSE, VITALS, WARNING_SIGNS
 from fhir_mappings.facts.fact import FACTS
 from fhir_mappings.fhir import resources as fhir
 from fhir_mappings.fhir.dates import BadDate, time_of
@@ -91,7 +92,11 @@ def build_chart(record: Record, as_of: date, codes: Codes, zone: tzinfo = UTC, m
         if type(resource) in _REFERRED_TO:
             reading.remember(resource)
 
-    to_read, unrelated = sort_out(owned.resources, codes)
+    chart = Chart(person, as_of, min(record.fills_as_of or as_of, as_of))
+    chart.vitals = {name: Vitals(partial(_read_vital, reading=reading)) for name in VITALS}
+    to_read, unrelated, vitals = sort_out(owned.resources, codes)
+    for name, observations in vitals.items():
+        to_read += chart.vitals[name].put_off(observations, reading)
     for resource in to_read:
         try:
             read = _read_alarms if is_modified(resource) else _read
@@ -103,7 +108,6 @@ def build_chart(record: Record, as_of: date, codes: Codes, zone: tzinfo = UTC, m
     if record.drafts:
         _read_drafts(record, owned.patients, reading, found)
 
-    chart = Chart(person, as_of, min(record.fills_as_of or as_of, as_of))
     chart.unrelated = frozenset([each.key for each in unrelated if not diagnoses.is_ruled_out(each)])
     _arrange(chart, owned, reading, found)
     if record.drafts:
@@ -193,6 +197,12 @@ def _read(resource: fhir.Clinical, reading: Reading, found: _Found) -> None:
         found.events.append(event)
 
 
+def _read_vital(observation: fhir.Observation, reading: Reading) -> list[Finding]:
+    found = _Found()
+    _read(without_placeholders(observation, reading.born), reading, found)
+    return found.findings
+
+
 def _read_alarms(resource: fhir.Clinical, reading: Reading, found: _Found) -> None:
     """An untrusted resource is skipped, except that a warning sign or pregnancy in it still asks for review."""
     parsed = _Found()
@@ -265,6 +275,8 @@ def _arrange(chart: Chart, owned: Owned, reading: Reading, found: _Found) -> Non
     for finding in sorted(found.findings, key=findings.in_time_order):
         if FACTS[finding.name].cancers:
             of_tumours.append(finding)
+        elif finding.name in VITALS:
+            chart.vitals[finding.name].add(finding)
         else:
             chart.findings.setdefault(finding.name, []).append(finding)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from fhir_mappings.chart.tumours import Tumour
+from fhir_mappings.chart.vitals import Vitals
 from fhir_mappings.readers.arm_measures import Measure
 from fhir_mappings.readers.axilla import Remark
 from fhir_mappings.readers.documents import Document
@@ -28,6 +29,8 @@ class Chart:
     tumours: list[Tumour] = field(default_factory=list)
     drafted: Concepts = frozenset()  # of the orders that the clinician has just chosen, or is signing
     findings: dict[str, list[Finding]] = field(default_factory=dict)  # the patient's own, in time order
+    # By the name of each vital sign. These are not among the findings.
+    vitals: dict[str, Vitals] = field(default_factory=dict, compare=False, repr=False)
     events: list[Event] = field(default_factory=list)  # in date order
     drugs: list[Drug] = field(default_factory=list)  # in date order
     arm_measures: list[Measure] = field(default_factory=list)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from fhir_mappings.facts.catalogue import VITALS
 from fhir_mappings.fhir.resources import (
     Clinical,
     Condition,
@@ -27,19 +28,23 @@ from fhir_mappings.terminology.document_kinds import is_pathology
 class Sorted(NamedTuple):
     to_read: list[Clinical]  # those that can give a coded finding, event or drug
     unrelated: list[Condition]  # they have nothing to do with cancer, so neither has what is done for them
+    vitals: dict[str, list[Observation]]  # by the name of the one fact that they hold. Not among `to_read`
 
 
 def sort_out(resources: Iterable[Clinical], codes: Codes) -> Sorted:
     """This loop runs for every resource of every chart, so it calls as little Python as it can."""
     is_fact, is_care = codes.remembering(facts_of), codes.remembering(_is_care)
     is_other_drug, diagnosed = codes.remembering(drugs.is_other_drug), codes.remembering(diagnoses.diagnosed)
-    found = Sorted([], [])
+    found = Sorted([], [], {name: [] for name in VITALS})
     matters: object
     for resource in resources:
         if type(resource) is Observation:
-            matters = is_fact(resource.code) or (
-                (resource.component or resource.has_member) and bears_on_a_model(resource, codes)
-            )
+            matters = facts = is_fact(resource.code)
+            if resource.component or resource.has_member:
+                matters = bears_on_a_model(resource, codes)
+            elif len(facts) == 1 and facts[0] in VITALS and not resource.modifier_extension:
+                found.vitals[facts[0]].append(resource)
+                continue
         elif type(resource) is Procedure:
             matters = is_care(resource.code) or resource.modifier_extension
         elif isinstance(resource, DrugUse):

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fhir_mappings.facts.arm_measures import CONCEPTS as ARM_MEASURES
-from fhir_mappings.facts.fact import Cancer, Fact, Value
+from fhir_mappings.facts.fact import FACTS, Cancer, Fact, Value
 from fhir_mappings.facts.units import CM, COUNT, KG, MM, PER_MM2
 
 ADULT_YEARS = 18
@@ -172,6 +172,7 @@ Fact(
     **_VITAL,
 )
 Fact("bmi", "Body mass index", unit="kg/m²", units={"kg/m2": 1}, low=10, high=100, step=5, **_VITAL)
+VITALS = tuple(name for name, fact in FACTS.items() if fact.vital)
 yes_no(
     "pregnancy",
     "Pregnancy",

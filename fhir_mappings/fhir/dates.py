@@ -17,7 +17,8 @@ _EARLIEST = date(1901, 1, 1)  # an earlier date is taken to be a placeholder. Ou
 
 
 class BadDate(ValueError):
-    pass
+    def __init__(self, message: str = "a date is not a valid FHIR date") -> None:
+        super().__init__(message)
 
 
 class When(Struct, frozen=True, gc=False):
@@ -42,14 +43,9 @@ def parse(text: str) -> When | None:
     """None for an absent date. Raises `BadDate`."""
     if not text:
         return None
-    try:
-        if len(text) < 10:
-            return _partial(text)
-        if text[4] != "-" or text[7] != "-" or text[10:11] not in ("", "T", " "):
-            raise ValueError
-        day = date.fromisoformat(text[:10])
-    except ValueError:
-        raise BadDate("a date is not a valid FHIR date") from None
+    if len(text) < 10:
+        return _partial(text)
+    day = day_of(text)
     if len(text) > 10:
         try:
             moment = datetime.fromisoformat(text)
@@ -58,6 +54,16 @@ def parse(text: str) -> When | None:
         except ValueError:
             pass  # FHIR allows a leap second, Python does not; the day is all that a model needs
     return When(day, day, text[:10], _noon(day))
+
+
+def day_of(text: str) -> date:
+    """The day of a whole date or of a time. Raises `BadDate`."""
+    try:
+        if text[4:8:3] == "--" and text[10:11] in "T ":
+            return date.fromisoformat(text[:10])
+    except ValueError:
+        pass
+    raise BadDate
 
 
 def start_or_end(period: Period | None) -> str:
@@ -70,24 +76,25 @@ def end_of(period: Period | None) -> When | None:
 
 def is_placeholder(text: str, born: date | None) -> bool:
     """Systems write year 1, 1900-01-01 or 9999 where they have no date. A date before her birth counts as one too."""
-    if not text or _earliest(born) <= text < "9999":  # nearly every date, settled without parsing it
+    if not text or earliest(born) <= text < "9999":  # nearly every date, settled without parsing it
         return False
     try:
         when = parse(text)
     except BadDate:
         return text.startswith("0000")
-    return when is not None and (when.last.isoformat() < _earliest(born) or when.first.year == MAXYEAR)
+    return when is not None and (when.last.isoformat() < earliest(born) or when.first.year == MAXYEAR)
 
 
 @lru_cache(maxsize=64)  # asked for with every date in a chart
-def _earliest(born: date | None) -> str:
+def earliest(born: date | None) -> str:
+    """Any earlier date is a placeholder."""
     return max(born or _EARLIEST, _EARLIEST).isoformat()
 
 
 def _partial(text: str) -> When:
     match = _PARTIAL.fullmatch(text)
-    if not match:
-        raise ValueError
+    if not match or match[1] == "0000" or not "01" <= (match[2] or "01") <= "12":
+        raise BadDate
     year = int(match[1])
     first_month, last_month = (int(match[2]),) * 2 if match[2] else (1, 12)
     first = date(year, first_month, 1)

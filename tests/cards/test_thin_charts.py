@@ -92,7 +92,7 @@ def test_a_letter_that_only_folds_to_a_roman_numeral_is_no_stage():
 
 def test_a_time_at_the_edge_of_the_calendar_is_read():
     chart = [b.patient(), b.weight(70, "0001-01-02T00:00:00+14:00")]
-    [weight] = Hook(chart, as_of=date.min).chart.findings["weight_kg"]
+    [weight] = Hook(chart, as_of=date.min).chart.vitals["weight_kg"].latest_first()
     assert weight.when is None
 
 

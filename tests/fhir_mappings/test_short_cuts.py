@@ -1,5 +1,6 @@
 """The two short cuts, setting routine care aside and stopping at a first look, never change the advice."""
 
+from datetime import timedelta
 from functools import partial
 from random import Random
 
@@ -36,6 +37,7 @@ NAMES = (
         "",
     ),
 )
+ODD_DATES = (None, "2025", "2025-13", "2025-02-30", "2025-06-01x", "1900-01-01", "9999-12-31", str(b.TODAY))
 chart_of = partial(build_chart, as_of=b.TODAY, codes=CODES)
 
 
@@ -50,6 +52,10 @@ def muddled(seed):
     parts += data.other_patient(40, seed, public=bool(routine_lines()))[1:]
     for make in (b.condition, b.procedure, b.prescription):
         parts.append(make({"text": random.choice(NAMES)}, b.ago(random.randrange(400))))
+    for _ in range(6):
+        day, issued = (random.choice((*ODD_DATES, *map(b.ago, range(-2, 900, 60)))) for _ in range(2))
+        status = random.choice(("final", "final", "FINAL", "entered-in-error"))
+        parts.append(b.weight(random.choice((61, 90, 900)), day, issued=issued) | {"status": status})
     drafts = random.sample(list(drafts_for(Records(EXAMPLES[one]), one, b.TODAY).values()), seed % 3 // 2)
     subject = {"subject": {"reference": f"Patient/{one}"}}
     return one, [patient, *(each | subject for each in parts)], drafts
@@ -58,16 +64,30 @@ def muddled(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_setting_routine_care_aside_changes_nothing(seed, monkeypatch):
     def read_everything(resources, codes):
-        return Sorted([each for each in resources if type(each) is not DocumentReference], [])
+        return Sorted([each for each in resources if type(each) is not DocumentReference], [], {})
 
     def result():
         chart = chart_of(record_of(resources, drafts, patient=patient))
-        return chart.events, chart.drugs, chart.unrelated, cards.assess(chart, Options())
+        assessments = cards.assess(chart, Options())
+        vitals = {name: list(each.latest_first()) for name, each in chart.vitals.items()}
+        return chart.events, chart.drugs, chart.unrelated, chart.problems, vitals, assessments
 
     patient, resources, drafts = muddled(seed)
     fast = result()
     monkeypatch.setattr("fhir_mappings.chart.build.sort_out", read_everything)
     assert fast == result()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_nearest_weights_are_those_that_a_search_of_all_would_find(seed):
+    random = Random(seed)
+    weights = [(random.randrange(1, 40), random.choice((60, 70, 80, 900))) for _ in range(seed)]
+    resources = [b.weight(kg, b.ago(days)) | {"id": f"w{n}"} for n, (days, kg) in enumerate(weights)]
+    vitals = chart_of(record_of([b.patient(), *resources])).vitals["weight_kg"]
+    for wanted in random.sample(range(-5, 45), 10):
+        gaps = [(abs(days - wanted), kg) for days, kg in weights if kg < 900 and abs(days - wanted) <= 7]
+        found = vitals.nearest(b.TODAY - timedelta(wanted), lambda each: each.value, 7)
+        assert sorted(each.value for each in found) == sorted(kg for gap, kg in gaps if gap == min(gaps)[0])
 
 
 def test_a_first_look_lets_go_only_of_a_chart_with_no_advice():

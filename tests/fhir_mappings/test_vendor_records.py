@@ -171,8 +171,9 @@ def test_every_type_is_read_as_if_the_placeholder_were_absent(day):
             b.administration(b.PACLITAXEL, day),
         ]
         chart = Hook([b.patient(), *(each | {"id": f"r{n}"} for n, each in enumerate(records))]).chart
-        assert (len(chart.events), len(chart.findings), len(chart.drugs), chart.problems) == (5, 2, 2, [])
-        return chart.events, chart.findings, chart.drugs
+        assert (len(chart.events), len(chart.findings), len(chart.drugs), chart.problems) == (5, 1, 2, [])
+        [weight] = chart.vitals["weight_kg"].latest_first()
+        return chart.events, chart.findings, weight, chart.drugs
 
     assert read(day) == read(None)
 

@@ -137,7 +137,7 @@ def _is_spared(case: Case, side: str) -> bool:
 
 def _weight(case: Case, new: Measurement, last: Measurement | None) -> Iterator[str]:
     typed = new.typed[0].weight_kg
-    known = [float(each.value) for each in case.chart.findings.get("weight_kg", ()) if each.value][-1:]
+    known = [float(each.value) for each in case.chart.vitals["weight_kg"].latest_first() if each.value][:1]
     known += [each.weight_kg for each in (last.typed if last else ()) if each.weight_kg]
     if typed and known and abs(typed / known[-1] - 1) > _WEIGHT_JUMP_SHARE:
         yield f"Weight: {typed:.1f} kg, but it was {known[-1]:.1f} kg. Check the digits and the unit."
