@@ -13,6 +13,7 @@ import httpx
 from cds_service.checking.findings import Finding, Stop, failed
 from cds_service.ehr import retry
 from cds_service.ehr.client import FhirError, Reply, describe, send
+from cds_service.ehr.pool import Pool
 
 T = TypeVar("T")
 
@@ -23,7 +24,7 @@ NOT_FHIR = "Check fhir_base, and that no proxy or sign-in page answers in the FH
 
 @dataclass(frozen=True, slots=True)
 class Calls:
-    http: httpx.AsyncClient
+    http: Pool
     seconds: float
 
     async def get(self, step: str, url: str, setting: str, accept: str = "application/json") -> Reply:

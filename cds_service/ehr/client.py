@@ -4,11 +4,10 @@ import asyncio
 import re
 import time
 import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, Literal, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -16,6 +15,7 @@ import httpx
 import msgspec
 
 from cds_service.ehr import retry
+from cds_service.ehr.pool import Pool
 from cds_service.ehr.validation import reason_not_to_send
 from cds_service.files.encoding import json_as
 from cds_service.site.addresses import is_loopback, is_under, resolve
@@ -30,7 +30,6 @@ T = TypeVar("T", bound="Outcome")
 FHIR_JSON = "application/fhir+json"
 LARGE_BYTES = 4 << 20  # work on a body this large leaves the event loop, so that other calls go on
 _BYTES_PER_VALUE = 16  # real FHIR averages about twice this
-_CALLS_AT_ONCE = 64
 _REFUSAL_BYTES = 1 << 16
 _GZIP_OR_ZLIB = zlib.MAX_WBITS + 32
 _CODINGS = frozenset({"gzip", "x-gzip", "deflate", "br", "zstd", "compress"})
@@ -87,30 +86,8 @@ class Refusal(msgspec.Struct):
         return "; ".join(filter(None, words))
 
 
-class _Pool(httpx.AsyncClient):
-    """Calls wait their turn here. In httpcore's own queue, one that meets its deadline can keep a connection
-    for ever, so that a spell of slowness at the EHR would disable the pool until a restart."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(limits=httpx.Limits(max_connections=None, max_keepalive_connections=24), **options)
-        self._turns = asyncio.Semaphore(_CALLS_AT_ONCE)
-
-    @asynccontextmanager
-    async def stream(self, *arguments: Any, **options: Any) -> AsyncIterator[httpx.Response]:
-        async with self._turns, super().stream(*arguments, **options) as response:
-            yield response
-
-
-def new_http(*, loopback_only: bool = False) -> httpx.AsyncClient:
-    """A connection pool that follows no redirect, and keeps no cookie to carry from one user to the next."""
-    return _Pool(
-        timeout=httpx.Timeout(30, connect=10),
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        headers={"User-Agent": "onco-cds", "Accept-Encoding": "gzip"},
-        # Calls to loopback may be plain http, so they never go by way of HTTP_PROXY.
-        mounts=dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]")),
-        event_hooks={"request": [_refuse_remote] if loopback_only else []},
-    )
+def new_http(*, loopback_only: bool = False) -> Pool:
+    return Pool(_refuse_remote) if loopback_only else Pool()
 
 
 async def _refuse_remote(request: httpx.Request) -> None:
@@ -159,7 +136,7 @@ def _encoded_link(link: str) -> str:
     return address + mark + quote(query, safe="%!$&'()*+,/:;=?@").replace("//", "%2F%2F")
 
 
-async def send(http: httpx.AsyncClient, method: str, url: str, *, max_bytes: int, **options: Any) -> Reply:
+async def send(http: Pool, method: str, url: str, *, max_bytes: int, **options: Any) -> Reply:
     """One call, of any status, with a bound on the answer's size, both as it arrives and once inflated."""
     try:
         async with http.stream(method, url, **options) as response:
@@ -214,7 +191,7 @@ class FhirClient:
 
     def __init__(
         self,
-        http: httpx.AsyncClient,
+        http: Pool,
         base: str,
         token: str | TokenSource | None,
         limits: Limits,

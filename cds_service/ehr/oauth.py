@@ -5,7 +5,6 @@ from typing import Any
 from urllib.parse import quote
 from weakref import WeakSet
 
-import httpx
 import msgspec
 from authlib.oauth2.auth import ClientAuth
 from authlib.oauth2.rfc6749.parameters import prepare_grant_uri, prepare_token_request
@@ -14,6 +13,7 @@ from authlib.oauth2.rfc7523.client import ASSERTION_TYPE
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
 
 from cds_service.ehr.client import Reply, refusal_in, send
+from cds_service.ehr.pool import Pool
 from cds_service.files.encoding import json_as
 from cds_service.site.addresses import resolve
 from cds_service.site.keys import Keys
@@ -115,14 +115,14 @@ def client_assertion(keys: Keys, client_id: str, token_url: str, algorithm: Algo
 
 
 # The connection pools whose server wants HTTP Basic without percent-encoding. Each EHR's sign-ins have their own.
-_unencoded: WeakSet[httpx.AsyncClient] = WeakSet()
+_unencoded: WeakSet[Pool] = WeakSet()
 
 
 @dataclass(frozen=True)
 class OAuthClient:
     """No outage is retried here. With neither an algorithm nor a secret, this is a public client."""
 
-    http: httpx.AsyncClient
+    http: Pool
     keys: Keys | None  # needed only with an algorithm
     client_id: str
     algorithm: Algorithm | None
@@ -130,7 +130,7 @@ class OAuthClient:
     chosen_method: str = "auto"
 
     @classmethod
-    def for_app(cls, http: httpx.AsyncClient, keys: Keys | None, smart: SmartSettings) -> "OAuthClient":
+    def for_app(cls, http: Pool, keys: Keys | None, smart: SmartSettings) -> "OAuthClient":
         secret = smart.client_secret.get_secret_value() if smart.client_secret else None
         return cls(http, keys, smart.client_id, smart.private_key_jwt, secret, smart.client_secret_method)
 

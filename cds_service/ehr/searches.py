@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-import httpx
-
 from cds_service.ehr.client import FhirClient, FhirError
+from cds_service.ehr.pool import Pool
 from fhir_mappings.fhir.decode import Page
 from fhir_mappings.fhir.operation_outcomes import OFTEN_UNSUPPORTED, words_of
 from fhir_mappings.fhir.resources import Issue
@@ -73,7 +72,7 @@ class _Way:
 
 _PLAIN = _Way()
 # By connection pool (each EHR has its own), then FHIR base and type: the way that worked, and until when.
-_learnt: WeakKeyDictionary[httpx.AsyncClient, dict[tuple[str, str], tuple[_Way, float]]] = WeakKeyDictionary()
+_learnt: WeakKeyDictionary[Pool, dict[tuple[str, str], tuple[_Way, float]]] = WeakKeyDictionary()
 
 
 def _recall(client: FhirClient, kind: str) -> _Way:

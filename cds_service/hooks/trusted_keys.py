@@ -8,13 +8,13 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import Any
 
-import httpx
 import msgspec
 from joserfc.errors import JoseError
 from joserfc.jwk import ECKey, RSAKey
 
 from cds_service import logs
 from cds_service.ehr.client import FhirError, send
+from cds_service.ehr.pool import Pool
 from cds_service.errors import UserError
 from cds_service.files.encoding import json_as
 from cds_service.site.settings import EhrSettings
@@ -39,7 +39,7 @@ class _JwkSet(msgspec.Struct):
 class TrustedKeys:
     """They are first read for the EHR's first call, then on a timer, and when a token names a new one."""
 
-    def __init__(self, ehr: EhrSettings, http: httpx.AsyncClient) -> None:
+    def __init__(self, ehr: EhrSettings, http: Pool) -> None:
         self.ehr = ehr
         self._http = http
         self._keys: PublicKeys = {}

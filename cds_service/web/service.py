@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Annotated
 
-import httpx
 from fastapi import Depends, Request
 
 from cds_service.ehr.client import FhirClient, TokenSource
+from cds_service.ehr.pool import Pool
 from cds_service.site.keys import Keys
 from cds_service.site.loading import Site
 from cds_service.site.settings import EhrSettings, Settings
@@ -39,10 +39,10 @@ class Service:
     public_url: str
     store: Store
     keys: Keys
-    http: httpx.AsyncClient  # for the EHRs' JWK Sets
-    pools: dict[str, httpx.AsyncClient]  # for FHIR, by EHR id: a slow one cannot use up another's connections
+    http: Pool  # for the EHRs' JWK Sets
+    pools: dict[str, Pool]  # for FHIR, by EHR id: a slow one cannot use up another's connections
     # By the id of each EHR that has the app. Anyone can start a launch, so hooks share no connection with one.
-    sign_in_pools: dict[str, httpx.AsyncClient]
+    sign_in_pools: dict[str, Pool]
     launches: dict[str, PerMinute]
     sites: dict[str, Site]  # by EHR id
     now: Callable[[], datetime]  # dates assessments and records. Tokens expire by the real clock

@@ -5,13 +5,12 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-import httpx
-
 from cds_service.ehr import oauth, retry, scopes
 from cds_service.ehr.bulk.pacing import Say, Waits
 from cds_service.ehr.bulk.source import backend_of
 from cds_service.ehr.bulk.tokens import Token, TokenRefused
 from cds_service.ehr.client import FhirClient, Reply, describe, new_http, send, with_token
+from cds_service.ehr.pool import Pool
 from cds_service.errors import TryLater, UserError
 from cds_service.site.addresses import may_call, origin_of, resolve
 from cds_service.site.keys import Keys
@@ -26,7 +25,7 @@ _HOPS = 5
 
 
 class Server:
-    def __init__(self, http: httpx.AsyncClient, settings: Settings, ehr: EhrSettings, say: Say) -> None:
+    def __init__(self, http: Pool, settings: Settings, ehr: EhrSettings, say: Say) -> None:
         self.http, self.base, self.limits, self.say = http, ehr.fhir_base, settings.limits, say
         self.backend = backend = backend_of(ehr)[1]
         self.waits = Waits(backend.wait_hours, say)

@@ -13,7 +13,6 @@ import time_machine
 from joserfc import jwt
 from joserfc.jwk import RSAKey
 
-from cds_service.ehr import client
 from cds_service.server.sockets import listen, url_of
 from cds_service.signin import oauth
 from cds_service.site.settings import EhrSettings, SmartSettings
@@ -304,7 +303,7 @@ def test_launches_past_the_limit_reach_neither_the_ehr_nor_the_store(ehr, tmp_pa
 
 
 def test_launches_that_hang_take_no_connection_from_the_hooks(ehr, tmp_path, monkeypatch):
-    monkeypatch.setattr(client, "_CALLS_AT_ONCE", 1)
+    monkeypatch.setattr("cds_service.ehr.pool._CALLS_AT_ONCE", 1)
     asked, released = Event(), Event()
 
     async def hanging(request, call_next):
