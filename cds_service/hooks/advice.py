@@ -211,13 +211,13 @@ class Adviser:
         """
         if not cards and not found:
             return [], None
-        user = call.user
-        now, record = self.service.now(), with_relevant_drafts(record, chart)
+        # `work` must not refer to the call, or the store's thread would keep her whole chart and then free it.
+        now, user, record = self.service.now(), call.user, with_relevant_drafts(record, chart)
         shared = {
             "created_at": now,
             "ehr": self.ehr.id,
             "patient": call.patient,
-            "user_id": call.user,
+            "user_id": user,
             "service": service_id,
             "hook": call.hook,
             "hook_instance": call.instance,
