@@ -50,7 +50,7 @@ def command(
             history = History(store, setup.ehr.id if setup.ehr else "", setup.is_today, has_worklist)
             stack.enter_context(history.running(out))
         count = workers or all_cores()
-        folder, problems, scan = stack.enter_context(setup.folder(source, count, since=since))
+        folder, problems, scan, settled = stack.enter_context(setup.folder(source, count, since=since))
         summary = screen_folder(
             folder,
             out,
@@ -63,6 +63,7 @@ def command(
             stored=setup.stored_answers(),
             problems=problems,
             scan=scan,
+            settled=settled,
         )
     for line in (*summary.coverage.lines(), *(f"Warning: {each}" for each in summary.notices)):
         say(line)

@@ -33,7 +33,6 @@ class Damage:
 class Coverage:
     patients: int
     cohort: int
-    resources: int
     exported_on: date | None
     gaps: dict[str, str]  # each incomplete type, and why
     doubted: dict[str, str]  # types made unknown for everyone by a resource that might be anybody's
@@ -155,7 +154,6 @@ def coverage_of(export: Export, cohort: Cohort, censuses: list[Census], damage: 
     return Coverage(
         patients=lines["Patient"],
         cohort=len(cohort.ids),
-        resources=lines.total(),
         exported_on=export.exported_on,
         gaps=gaps,
         doubted=damage.doubted,

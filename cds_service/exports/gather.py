@@ -25,6 +25,7 @@ from cds_service.exports.ndjson import Census
 from cds_service.exports.pieces import plan, tapering
 from cds_service.exports.repeats import among_repeats
 from cds_service.exports.scan import Links, Scanned, Scanner, keep_linked
+from cds_service.exports.settled import Lines
 from cds_service.exports.spill import Extent
 from cds_service.exports.versions import Copy
 from cds_service.exports.workers import Workers
@@ -63,6 +64,11 @@ class Scan:
             for index, census in part.censuses.items():
                 censuses[index].add(census)
         return censuses
+
+    def chart_of(self, patient: str) -> str | None:
+        """The id of the cohort's chart that this Patient is part of."""
+        owner = self.cohort.owners.survivors.get(patient, patient)
+        return owner if owner in self.bucket_of else None
 
     def holding(self, kind: str) -> dict[int, DataFile]:
         return {
@@ -112,9 +118,10 @@ def gather(
     *,
     keep_all: bool = False,
     stored: Iterable[Resource] = (),
+    settled: Iterable[Lines] = (),
     earlier: Scan | None = None,
 ) -> Gathered:
-    """`stored` are the answers that our own store holds, for anybody.
+    """`stored` are the answers that our own store holds, for anybody. `settled` were kept from an earlier export.
 
     `earlier` is a scan of this export with the same codes and `keep_all`, whose scratch folder is still there.
     Files may have been added since.
@@ -135,11 +142,14 @@ def gather(
         gathered.buckets[scan.bucket_of[patient]].broken[patient] = broken
     for part in scan.parts:
         gathered.add(part.extents)
-    answers, owners = spill.Spill(workers.scratch, scan.bucket_of), scan.cohort.owners
+    others, owners = spill.Spill(workers.scratch, scan.bucket_of), scan.cohort.owners
     for resource in stored:
         if isinstance(resource, Clinical) and (owner := owners.owner(resource.subject)) in scan.bucket_of:
-            answers.add(owner, resource)
-    gathered.add(answers.flush())
+            others.add(owner, resource)
+    for patient, text in settled:
+        if owner := scan.chart_of(patient):
+            others.add_lines(owner, text)
+    gathered.add(others.flush())
     _add_linked("Reading drugs", Medication, [part.drugs for part in scan.parts], gathered, workers)
     _add_linked("Reading attachments", Binary, [part.binaries for part in scan.parts], gathered, workers)
     return gathered

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw
 
-from cds_service.exports.ndjson import decode_resource
 from cds_service.exports.workers import new_file
 from fhir_mappings.fhir.resources import Resource
 
@@ -21,6 +20,8 @@ _MOST_HELD = 16 << 20  # bytes
 _encode = msgspec.msgpack.Encoder().encode
 _decode_extent = msgspec.msgpack.Decoder(list[tuple[str, bool, Raw]]).decode
 _decode = msgspec.msgpack.Decoder(list[Resource]).decode
+_decode_text = msgspec.msgpack.Decoder(memoryview).decode
+_decode_lines = msgspec.json.Decoder(Resource).decode_lines
 
 
 class Extent(NamedTuple):
@@ -41,11 +42,20 @@ class Spill:
 
     def add(self, patient: str, resource: Resource) -> None:
         try:
-            self._packed[patient].append(data := _encode(resource))
+            data = _encode(resource)
         except OverflowError:
             # MessagePack has no integer over 64 bits. The rest of that resource may be a warning sign, so keep it.
-            self._as_json[patient].append(data := msgspec.json.encode(resource))
+            self.add_lines(patient, msgspec.json.encode(resource))
+            return
+        self._packed[patient].append(data)
         self._held += len(data)
+        if self._held >= _MOST_HELD:
+            self.flush()
+
+    def add_lines(self, patient: str, text: bytes) -> None:
+        """`text` is NDJSON that we wrote ourselves."""
+        self._as_json[patient].append(text)
+        self._held += len(text)
         if self._held >= _MOST_HELD:
             self.flush()
 
@@ -55,7 +65,7 @@ class Spill:
         for patient, packed in self._packed.items():
             by_bucket[self._buckets[patient]].append((patient, False, list(map(Raw, packed))))
         for patient, texts in self._as_json.items():
-            by_bucket[self._buckets[patient]].append((patient, True, texts))
+            by_bucket[self._buckets[patient]] += ((patient, True, text) for text in texts)
         if by_bucket:
             with new_file(self._scratch) as (path, file):
                 name, offset = str(path), 0
@@ -80,5 +90,5 @@ def read(extents: Iterable[Extent]) -> Iterator[tuple[str, list[Resource]]]:
     for patient in sorted(entries):
         resources: list[Resource] = []
         for is_json, data in entries[patient]:
-            resources += map(decode_resource, msgspec.msgpack.decode(data)) if is_json else _decode(data)
+            resources += _decode_lines(_decode_text(data)) if is_json else _decode(data)
         yield patient, resources

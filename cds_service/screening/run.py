@@ -22,6 +22,7 @@ from cds_service.exports.coverage import Coverage, is_flawed
 from cds_service.exports.fills import SOURCE_PREFIX, Fills, Seen
 from cds_service.exports.folder import survey
 from cds_service.exports.gather import Scan, gather
+from cds_service.exports.settled import Lines
 from cds_service.exports.workers import new_file, start
 from cds_service.files import private, results
 from cds_service.screening.report import Summary, render, template
@@ -138,6 +139,7 @@ def screen_folder(
     stored: Iterable[Resource] = (),
     problems: tuple[str, ...] = (),
     scan: Scan | None = None,
+    settled: Iterable[Lines] = (),
     quiet: bool = False,
 ) -> Summary:
     """`problems` are those of getting the export, to be shown with the rest. `scan` was made then."""
@@ -146,7 +148,7 @@ def screen_folder(
     with results.working_in(out) as scratch:
         with start(workers, scratch, scheduler) as started:
             pool = replace(started, quiet=quiet)
-            gathered = gather(export, site.codes, pool, stored=stored, earlier=scan)
+            gathered = gather(export, site.codes, pool, stored=stored, settled=settled, earlier=scan)
             feedback = history.standing_feedback() if history else {}
             answers = history.answers_for_measures(site) if history and read_at else {}
             never_exported = frozenset(gathered.coverage.never_exported)

@@ -3,7 +3,7 @@
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -16,6 +16,7 @@ from cds_service.exports import workers
 from cds_service.exports.fills import Fills, read_fills
 from cds_service.exports.folder import survey
 from cds_service.exports.gather import Gathered, Scan, gather
+from cds_service.exports.settled import Lines
 from cds_service.exports.workers import Workers
 from cds_service.files import results
 from cds_service.files.scratch import scratch_folder
@@ -28,6 +29,7 @@ class OnDisk(NamedTuple):
     folder: Path
     problems: tuple[str, ...] = ()  # of getting it
     scan: Scan | None = None  # made while it was fetched
+    settled: Iterable[Lines] = ()  # what --since kept and the folder lacks
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +91,7 @@ class Setup:
                     workers=count,
                     quiet=quiet,
                 ) as got:
-                    yield OnDisk(got.folder, tuple(got.problems), got.scan)
+                    yield OnDisk(got.folder, tuple(got.problems), got.scan, got.settled)
             elif since:
                 raise UserError("--since needs a FHIR server as the source: a folder is screened as it is.")
             else:
@@ -100,7 +102,7 @@ class Setup:
         """Every resource of the cohort, for the commands that have no output folder to work in."""
         count = count or workers.all_cores()
         with (
-            self.folder(source, count, quiet=True) as (folder, problems, _),
+            self.folder(source, count, quiet=True) as (folder, problems, *_),
             results.disk_errors(),
             scratch_folder() as scratch,
             workers.start(count, scratch) as pool,

@@ -1,14 +1,18 @@
 """What `--since` keeps between runs: the cohort's resources that bear on a model, and when they were read."""
 
+import io
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
+from isal.isal_zlib import crc32
 
 from cds_service.ehr.bulk import disk
 from cds_service.ehr.bulk.job import NeedsFullExport
@@ -20,14 +24,31 @@ from fhir_mappings.fhir.resources import Patient, Resource
 from fhir_mappings.terminology.codes import Codes
 
 # A row has one patient's resources of one type, as NDJSON, and a JSON array of their keys in the same order.
+# Settled resources (exports/settled.py) are in rows of their own, which a later run need not decode until it scores.
 _SCHEMA = """
     CREATE TABLE baseline (json BLOB NOT NULL);
-    CREATE TABLE resource (type TEXT, patient TEXT, keys BLOB NOT NULL, lines BLOB NOT NULL);
-    CREATE INDEX by_type ON resource (type);
+    CREATE TABLE resource (
+        type TEXT, patient TEXT, settled INTEGER, checksum INTEGER, keys BLOB NOT NULL, lines BLOB NOT NULL
+    );
+    CREATE INDEX by_type ON resource (type, settled);
 """
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 _decode_keys = msgspec.json.Decoder(list[str]).decode
+
+
+class Row(NamedTuple):
+    type: str
+    patient: str
+    keys: bytes
+    lines: bytes
+
+
+class Stale(NamedTuple):
+    """What was kept and no longer holds."""
+
+    keys: set[str]  # of the resources that have been changed or deleted
+    patients: set[str]  # who have left the Group
 
 
 class Baseline(msgspec.Struct, tag="1", tag_field="version"):
@@ -53,6 +74,7 @@ def opened(path: Path) -> Iterator["Kept"]:
     private.touch(path)
     try:
         with closing(sqlite3.connect(path)) as connection, connection:
+            connection.execute("PRAGMA page_size = 16384")  # most rows are larger still
             connection.execute("PRAGMA journal_mode = OFF")
             connection.execute("PRAGMA temp_store = MEMORY")  # never a file outside this folder
             yield Kept(connection)
@@ -60,21 +82,17 @@ def opened(path: Path) -> Iterator["Kept"]:
         raise RunFailed(f"Cannot use {path}: {error}.") from None
 
 
-@contextmanager
-def _undamaged() -> Iterator[None]:
-    try:
-        yield
-    except (RunFailed, sqlite3.DatabaseError, msgspec.DecodeError, ValueError):
-        raise NeedsFullExport("what was kept is damaged, or from another version") from None
-
-
 def read_baseline(path: Path, expected: str, most_days: float) -> Baseline:
     if not path.exists():
         raise NeedsFullExport("no earlier --since run is kept")
-    with _undamaged(), opened(path) as kept:
-        baseline = kept.baseline()
-    if baseline.fingerprint != expected:
-        raise NeedsFullExport("the code map, the types or onco-cds has changed")
+    try:
+        with opened(path) as kept:
+            baseline = kept.baseline()
+            if baseline.fingerprint != expected:
+                raise NeedsFullExport("the code map, the types or onco-cds has changed")
+            kept.check()
+    except (RunFailed, sqlite3.DatabaseError, ValueError, TypeError):
+        raise NeedsFullExport("what was kept is damaged, or from another version") from None
     if time.time() - baseline.full_at > most_days * 86400:
         # Servers need not report deletions, so they build up until a full export.
         raise NeedsFullExport(f"the last one was over {most_days:g} days ago")
@@ -89,37 +107,60 @@ class Kept:
         self._sql.executescript(_SCHEMA)
         self._sql.execute("INSERT INTO baseline VALUES (?)", [msgspec.json.encode(baseline)])
 
-    def add(self, patient: str, resources: Iterable[Resource]) -> None:
+    def add(self, patient: str, resources: Iterable[Resource], *, settled: bool = False) -> None:
         by_type = defaultdict(list)
         for resource in resources:
             by_type[type(resource)].append(resource)
-        rows = (
-            (kind.__name__, patient, msgspec.json.encode([each.key for each in some]), _encode_lines(some))
-            for kind, some in by_type.items()
-        )
-        self._sql.executemany("INSERT INTO resource VALUES (?, ?, ?, ?)", rows)
+        for kind, some in by_type.items():
+            keys = msgspec.json.encode([each.key for each in some])
+            self.add_row(Row(kind.__name__, patient, keys, _encode_lines(some)), settled=settled)
+
+    def add_row(self, row: Row, *, settled: bool) -> None:
+        values = row.type, row.patient, settled, _checksum(row.keys, row.lines), row.keys, row.lines
+        self._sql.execute("INSERT INTO resource VALUES (?, ?, ?, ?, ?, ?)", values)
 
     def baseline(self) -> Baseline:
-        if self._sql.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
-            raise ValueError("damaged")
         [(text,)] = self._sql.execute("SELECT json FROM baseline")
         return msgspec.json.decode(text, type=Baseline)
 
+    def check(self) -> None:
+        """Damage must be found now, while a full export can still be made in its place."""
+        is_whole = self._sql.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+        rows = self._sql.execute("SELECT checksum, keys, lines FROM resource")
+        if not is_whole or any(checksum != _checksum(keys, lines) for checksum, keys, lines in rows):
+            raise ValueError("damaged")
+
     def patients(self) -> set[str]:
-        return {patient for (patient,) in self._sql.execute("SELECT DISTINCT patient FROM resource")}
+        rows = self._sql.execute("SELECT patient FROM resource WHERE type = 'Patient'")
+        return {patient for (patient,) in rows}
 
     def records(self) -> set[str]:
         """The id of every Patient, with the retired ones that are kept under their survivor's id."""
         rows = self._sql.execute("SELECT keys FROM resource WHERE type = 'Patient'")
-        with _undamaged():
-            return {key.removeprefix("Patient/") for (keys,) in rows for key in _decode_keys(keys)}
+        return {key.removeprefix("Patient/") for (keys,) in rows for key in _decode_keys(keys)}
 
-    def lines(self, kind: str, superseded: Container[str], left: Container[str]) -> Iterator[bytes]:
-        """Without the resources whose keys are `superseded`, or the patients who have `left`."""
-        rows = self._sql.execute("SELECT patient, keys, lines FROM resource WHERE type = ?", [kind])
-        for patient, keys, lines in rows:
-            if patient not in left:
-                with _undamaged():
-                    pairs = zip(_decode_keys(keys), lines.split(b"\n")[:-1], strict=True)
-                    current = [line for key, line in pairs if key not in superseded]
-                yield from current
+    def lines(self, kind: str, stale: Stale) -> Iterator[bytes]:
+        """Those that are not settled."""
+        for row in self._rows(stale, "settled = 0 AND type = ?", kind):
+            yield from row.lines.split(b"\n")[:-1]
+
+    def settled(self, stale: Stale) -> Iterator[Row]:
+        return self._rows(stale, "settled = 1")
+
+    def _rows(self, stale: Stale, where: str, *values: str) -> Iterator[Row]:
+        query = f"SELECT type, patient, keys, lines FROM resource WHERE {where}"  # noqa: S608 - our own text
+        for row in map(Row._make, self._sql.execute(query, values)):
+            if row.patient in stale.patients:
+                continue
+            keys = _decode_keys(row.keys)
+            if stale.keys.isdisjoint(keys):
+                yield row
+            elif any(current := [key not in stale.keys for key in keys]):
+                yield row._replace(
+                    keys=msgspec.json.encode(list(compress(keys, current))),
+                    lines=b"".join(compress(io.BytesIO(row.lines), current)),
+                )
+
+
+def _checksum(keys: bytes, lines: bytes) -> int:
+    return crc32(lines, crc32(keys))

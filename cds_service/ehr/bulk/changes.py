@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from cds_service.console import counted
-from cds_service.ehr.bulk.baseline import Baseline, Kept
+from cds_service.ehr.bulk.baseline import Baseline, Kept, Stale
 from cds_service.ehr.bulk.folder import Folder
 from cds_service.ehr.bulk.job import NeedsFullExport
 from cds_service.ehr.bulk.pacing import Say, for_each
@@ -100,16 +100,13 @@ async def apply_changes(
     members: frozenset[str] | None,
     codes: Codes,
     say: Say,
-) -> None:
-    """Add to a folder of changes what makes it a whole export of the cohort."""
+) -> Stale:
+    """Add to a folder of changes what makes it a whole export of the cohort, but for the settled resources."""
     if added := folder.types - baseline.exported:
         raise NeedsFullExport(f"the server has begun to export {min(added)}")
     known, held = kept.patients(), kept.records()
-    superseded, left = set(_superseded(folder)), set[str]()
-    joined: frozenset[str] = frozenset()
-    if members is not None:
-        left = known - members
-        joined = members.difference(baseline.members or ())
+    stale = Stale(set(_superseded(folder)), set() if members is None else known - members)
+    joined = (members or frozenset()).difference(baseline.members or ())
     # A merge brings the other record's history with it, whichever of the two has the diagnosis.
     merges = baseline.merges | replacements(_resources(folder, Patient), _patient_id)
     cancers = (each for each in _resources(folder, Condition) if is_cancer(each, codes))
@@ -142,7 +139,8 @@ async def apply_changes(
         say(f"Reading the history of {counted(len(newcomers), 'patient')} new to the cohort.")
     await for_each(sorted(newcomers), add)
     for kind in sorted(baseline.exported | {"Binary"}):
-        folder.add(kind, "kept", chain(kept.lines(kind, superseded, left), histories[kind]))
+        folder.add(kind, "kept", chain(kept.lines(kind, stale), histories[kind]))
+    return stale
 
 
 def _superseded(folder: Folder) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import binascii
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -175,8 +176,10 @@ def _unpack(arrived: Path, path: Path, room: Room) -> None:
         for _ in range(_MOST_LAYERS + 1):
             is_plain = ndjson.is_plain(arrived)
             if is_plain and _first_type(arrived) != b"Binary":
-                with private.atomic_file(path) as file:
-                    _copy_lines(arrived, file)
+                _check_lines(arrived)
+                with arrived.open("rb") as whole:
+                    os.fsync(whole.fileno())
+                arrived.replace(path)
                 return
             with ndjson.open_data(arrived) as stream, private.atomic_file(arrived) as file:
                 if is_plain:
@@ -192,12 +195,11 @@ def _unpack(arrived: Path, path: Path, room: Room) -> None:
     raise FhirError("the file is compressed or wrapped too many times")
 
 
-def _copy_lines(arrived: Path, file: IO[bytes]) -> None:
+def _check_lines(arrived: Path) -> None:
     last = b"\n"
     for offset, block in ndjson.blocks(arrived):
         if offset < 4 and block[0].lstrip().startswith(b"<"):
             raise FhirError("a web page came in place of the file")
-        file.write(b"".join(block))
         last = block[-1]
     if not last.endswith(b"\n"):
         ndjson.Census().read(arrived, last)  # raises if the line is cut short

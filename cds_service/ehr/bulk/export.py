@@ -9,7 +9,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ import msgspec
 
 from cds_service.console import counted
 from cds_service.ehr.bulk import disk
-from cds_service.ehr.bulk.baseline import Baseline, fingerprint, opened, read_baseline
+from cds_service.ehr.bulk.baseline import Baseline, Row, Stale, fingerprint, opened, read_baseline
 from cds_service.ehr.bulk.binaries import Unfetched, add_binaries, unfetched_in
 from cds_service.ehr.bulk.changes import apply_changes, read_members
 from cds_service.ehr.bulk.download import download
@@ -43,6 +43,7 @@ from cds_service.ehr.scopes import documents_refused, unsearchable
 from cds_service.errors import TryLater, UserError
 from cds_service.exports.folder import survey
 from cds_service.exports.gather import Scan, gather
+from cds_service.exports.settled import Lines, split_settled
 from cds_service.exports.workers import Workers, start
 from cds_service.files import private
 from cds_service.files.results import disk_errors
@@ -62,6 +63,7 @@ class Exported:
     scan: Scan  # of the download, so that screening need not read it again
     problems: list[str] = field(default_factory=list)  # beyond those that the folder's manifest shows
     next_kept: Path | None = None
+    settled: Iterable[Lines] = ()  # what --since kept and the folder lacks. It can be read once
 
 
 @contextmanager
@@ -199,14 +201,26 @@ class _Run:
 
         disk.remove(work)
         private.folder(work)
-        if baseline and job.since:
-            with opened(self.kept) as kept:
-                client = self._history_client()
-                await self.token()  # a run that carries on may not have had one yet
-                await apply_changes(
-                    client, self.token.granted, folder, kept, baseline, job.members, self.codes, self.say
-                )
-        return await self._complete(job, folder, work, baseline if job.since else None)
+        if not (baseline and job.since):
+            return await self._complete(job, folder, work, None)
+        with opened(self.kept) as kept:
+            client = self._history_client()
+            await self.token()  # a run that carries on may not have had one yet
+            stale = await apply_changes(
+                client, self.token.granted, folder, kept, baseline, job.members, self.codes, self.say
+            )
+        export = await self._complete(job, folder, work, baseline)
+        if export.next_kept:
+            with opened(export.next_kept) as store:
+                for row in self._settled(stale):
+                    if export.scan.chart_of(row.patient):
+                        store.add_row(row, settled=True)
+        export.settled = (Lines(row.patient, row.lines) for row in self._settled(stale))
+        return export
+
+    def _settled(self, stale: Stale) -> Iterator[Row]:
+        with opened(self.kept) as kept:
+            yield from kept.settled(stale)
 
     async def _complete(self, job: Job, folder: Folder, work: Path, baseline: Baseline | None) -> Exported:
         """Go through the cohort's records, for the drugs and attachments that they refer to, and for what --since keeps."""
@@ -241,7 +255,9 @@ class _Run:
                     if own_patients(record).unread_links:
                         partly_exported.append(only_patients(record))
                     if store:
-                        store.add(record.patient_id, record.resources)
+                        settled, rest = split_settled(record, self.codes)
+                        store.add(record.patient_id, rest)
+                        store.add(record.patient_id, settled, settled=True)
 
             if store:
                 store.create(next_baseline)

@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 
 from cds_service.demo.examples import example_charts
 from cds_service.demo.records import patient_of
-from cds_service.ehr.bulk.baseline import opened
+from cds_service.ehr.bulk.baseline import Stale, opened
 from tests.cds_service.ehr.test_download import refer_to_drugs
 from tests.support.builders import ago, prescription, verification_status, weight
 from tests.support.hospital import FILE, KICK_OFF, PARTIAL, TODAY, outcome, refusal
@@ -220,7 +220,7 @@ def test_deletions_that_a_server_never_reports_last_a_week_at_most(hospital):
     assert hospital.is_right()
 
 
-@pytest.mark.parametrize("change", ["code map", "version", "damage", "keys", "lines"])
+@pytest.mark.parametrize("change", ["code map", "version", "damage", "keys", "lines", "a digit"])
 def test_what_was_kept_under_other_rules_is_not_used(hospital, change):
     hospital.screen("--since")
     if change == "code map":
@@ -232,6 +232,8 @@ def test_what_was_kept_under_other_rules_is_not_used(hospital, change):
     elif change in ("keys", "lines"):
         with closing(sqlite3.connect(kept(hospital))) as database, database:
             database.execute(f"UPDATE resource SET {change} = x'5b' WHERE type = 'Procedure'")
+    elif change == "a digit":
+        kept(hospital).write_bytes(kept(hospital).read_bytes().replace(b'{"value":9', b'{"value":3'))
     else:
         kept(hospital).write_bytes(kept(hospital).read_bytes()[:20000])
     assert "Making a full export" in hospital.screen("--since")
@@ -256,7 +258,9 @@ def test_a_drug_that_patients_share_is_kept_once_for_each(hospital):
     for _ in range(3):
         hospital.screen("--since")
         with opened(kept(hospital)) as state:
-            assert sum(b"Shared placebo" in line for line in state.lines("Medication", (), ())) == 2
+            assert (
+                sum(b"Shared placebo" in line for line in state.lines("Medication", Stale(set(), set()))) == 2
+            )
     assert was_incremental(hospital) and hospital.is_right()
 
 
