@@ -1,7 +1,7 @@
 """The resources that the scan kept and that the export holds more than once.
 
-Another version may be on any line, even a stranger's. So the scan notes every id in scratch files, and the
-blocks that have a repeated one are read again.
+Another version may be on any line, even a stranger's. So the scan notes ids in scratch files, and the blocks
+that have a repeated one are read again.
 """
 
 from collections import Counter, defaultdict
@@ -68,6 +68,8 @@ def _of_one_type(choose: Choose, task: tuple[list[Noted], list[Noted]]) -> list[
     kept, every = task
     chosen: list[Copy] = []
     for ids in _sets_of(_ids(kept), _MOST_KEPT):
+        if sum(map(ids.__contains__, _ids(every))) == len(ids):
+            continue
         counts = Counter(filter(ids.__contains__, _ids(every)))
         for repeated in _sets_of((id_ for id_, count in counts.items() if count > 1), _MOST_REPEATED):
             for versions in by_resource(copy for each in every for copy in _copies(each, repeated)):

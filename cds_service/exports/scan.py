@@ -1,8 +1,8 @@
 """The one pass over the whole export: check every line, and keep the cohort's resources.
 
-This is where the time goes. In a block of sound lines of one type, only `resourceType`, `id` and
-`subject.reference` are decoded, and each subject is judged once. Then the cohort's lines are decoded in full.
-Where those are most of the lines, as at a cancer centre, every line is decoded in full at once.
+This is where the time goes. In a block of sound lines of one type, only the type, id, version and subject are
+decoded, and each subject is judged once. Then the cohort's lines are decoded in full. Where those are most of
+the lines, as at a cancer centre, every line is decoded in full at once.
 """
 
 from bisect import insort
@@ -24,7 +24,7 @@ from cds_service.exports.ndjson import Census, Verdicts
 from cds_service.exports.pieces import Piece
 from cds_service.exports.repeats import Ids, Ledger, Noted
 from cds_service.exports.spill import Extent, Spill
-from cds_service.exports.versions import Copy, outdated
+from cds_service.exports.versions import Copy, may_be_an_update, outdated
 from cds_service.files.encoding import UNREADABLE
 from fhir_mappings.chart.ownership import newness
 from fhir_mappings.chart.relevance import worth_keeping
@@ -39,6 +39,7 @@ from fhir_mappings.fhir.resources import (
     DocumentReference,
     DrugUse,
     Medication,
+    Meta,
     Observation,
     Patient,
     Reference,
@@ -61,6 +62,7 @@ _READ_BY_SUBJECT = _DECODED - {"Patient", "Medication"}
 _CLINICAL = frozenset(kind for kind in get_args(Resource) if issubclass(kind, Clinical))
 _DRUG_USES = frozenset(kind for kind in _CLINICAL if issubclass(kind, DrugUse))
 _PAPERS = frozenset(get_args(Paper))
+_UNDATED = Meta()
 _MOSTLY = 0.6  # above this share of wanted lines, picking them out costs more than decoding the rest
 
 # By the name of a Medication or Binary, the patient of each resource that refers to it.
@@ -93,7 +95,7 @@ class Scanned:
 
 class _Block(NamedTuple):
     resources: list[Resource]  # those that may be the cohort's
-    ids: Ids  # of strangers' resources too
+    ids: Ids  # also of strangers' resources, or at least of those that may be updates
 
 
 class _Subject(Struct, frozen=True, gc=False):
@@ -111,10 +113,14 @@ _decode_head = msgspec.json.Decoder(_Head).decode
 
 @lru_cache(maxsize=64)
 def _decoder_of(kind: str) -> Callable[[bytes], Any]:
-    """Reads a line's id and subject, and refuses a line of another type."""
+    """Reads a line's id, version and subject, and refuses a line of another type."""
     literal: Any = Literal
     fields: list[Any] = [("resourceType", literal[kind])]
-    fields += [("id", str, ""), ("subject", _Subject, _Subject())] if kind in _READ_BY_SUBJECT else []
+    fields += (
+        [("id", str, ""), ("meta", Meta | None, None), ("subject", _Subject, _Subject())]
+        if kind in _READ_BY_SUBJECT
+        else []
+    )
     return msgspec.json.Decoder(msgspec.defstruct("Head", fields, gc=False)).decode
 
 
@@ -144,7 +150,7 @@ class Scanner:
             ):
                 for offset, lines in piece.blocks():
                     scanned.block_lines[piece.index, offset] = len(lines)
-                    read = self._read_sound(lines, census, mostly_wanted)
+                    read = self._read_sound(piece, lines, census, mostly_wanted)
                     resources, ids = read or self._read_carefully(piece, offset, lines, scanned)
                     mostly_wanted = len(resources) > _MOSTLY * len(lines)
                     every.add(offset, ids)
@@ -191,29 +197,44 @@ class Scanner:
         owner = self.owners.owner(subject)
         return owner in self.buckets if owner else self.owners.could_be_anybodys(subject)
 
-    def _read_sound(self, lines: list[bytes], census: Census, mostly_wanted: bool) -> _Block | None:
+    def _read_sound(
+        self, piece: Piece, lines: list[bytes], census: Census, mostly_wanted: bool
+    ) -> _Block | None:
         """None unless all the lines are of one type and readable."""
         kind, wanted = ndjson.type_of(lines[0]), self._wanted
         if kind is None or kind in _READ_IN_FULL:
             return None
-        heads: list[Any]
         try:
-            if mostly_wanted and kind in _READ_BY_SUBJECT:
-                heads = _all_of_one_type(lines)
-                resources = [each for each in heads if not each.subject or wanted[each.subject.reference]]
-            elif kind in _READ_BY_SUBJECT:
-                heads, decode = list(map(_decoder_of(kind), lines)), ndjson.decode_resource
-                pairs = zip(lines, heads, strict=True)
-                resources = [decode(line) for line, head in pairs if wanted[head.subject.reference]]
-            elif kind in _DECODED:
-                resources = heads = _all_of_one_type(lines)
-            else:
-                resources = heads = []
+            if kind not in _DECODED:
                 deque(map(_decoder_of(kind), lines), maxlen=0)
+                block = _Block([], {})
+            elif kind in _READ_BY_SUBJECT and not mostly_wanted:
+                block = self._pick(kind, lines, in_a_series=bool(piece.file.generation))
+            else:
+                resources = _all_of_one_type(lines)
+                ids = [each.id for each in resources]
+                if kind in _READ_BY_SUBJECT:
+                    resources = [
+                        each for each in resources if not each.subject or wanted[each.subject.reference]
+                    ]
+                block = _Block(resources, {kind: ids})
         except UNREADABLE:
             return None
         census.lines[kind] += len(lines)
-        return _Block(resources, {kind: [each.id for each in heads]} if heads else {})
+        return block
+
+    def _pick(self, kind: str, lines: list[bytes], *, in_a_series: bool) -> _Block:
+        """This loop runs for nearly every line of an export."""
+        decode_head, wanted = _decoder_of(kind), self._wanted
+        resources, ids = [], []
+        for line in lines:
+            head = decode_head(line)
+            if wanted[head.subject.reference]:
+                resources.append(ndjson.decode_resource(line))
+                ids.append(head.id)
+            elif in_a_series or ((meta := head.meta) and meta != _UNDATED and may_be_an_update(meta)):
+                ids.append(head.id)
+        return _Block(resources, {kind: ids} if ids else {})
 
     def _read_carefully(self, piece: Piece, offset: int, lines: list[bytes], scanned: Scanned) -> _Block:
         census, wanted = scanned.censuses[piece.index], self._wanted

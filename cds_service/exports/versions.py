@@ -45,6 +45,10 @@ def outdated(versions: list[Copy]) -> list[Copy]:
     ]
 
 
+def may_be_an_update(meta: Meta) -> bool:
+    return meta.version_id != "1" and bool(meta.version_id or meta.last_updated)
+
+
 def _whose(resource: Resource) -> object:
     """A Patient's links say whose chart it is part of, and a later version may undo a merge."""
     if isinstance(resource, Clinical):
@@ -57,6 +61,8 @@ def _is_earlier(copy: Copy, newest: Copy) -> bool:
     if copy.generation != newest.generation:
         return True
     old, new = copy.resource.meta or Meta(), newest.resource.meta or Meta()
+    if not may_be_an_update(new):
+        return False
     if old.version_id and new.version_id:
         return old.version_id != new.version_id
     return bool(old.last_updated) and newness(copy.resource)[0] < newness(newest.resource)[0]

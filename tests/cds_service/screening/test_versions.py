@@ -92,7 +92,8 @@ def test_a_later_export_wins_without_a_date(screen, folder):
         (None, None),
         (None, STAMPS["time"](2)),
         (STAMPS["time"](1), STAMPS["time"](1)),
-        (STAMPS["time"](1) | {"versionId": "1"}, STAMPS["time"](2) | {"versionId": "1"}),
+        (STAMPS["time"](1) | {"versionId": "3"}, STAMPS["time"](2) | {"versionId": "3"}),
+        (STAMPS["time"](1) | {"versionId": "2"}, STAMPS["time"](2) | {"versionId": "1"}),
     ],
 )
 def test_two_resources_that_only_share_an_id_are_both_kept(screen, folder, hers, theirs):
@@ -105,6 +106,21 @@ def test_an_id_is_compared_only_within_its_type(screen, folder):
     other = named("cat", [b.observation(GLUCOSE, b.ago(3), 5, id=DISSECTION["id"], meta={"versionId": "2"})])
     ran = screen(write_export(folder, [*ANN[:-1], DISSECTION | {"meta": {"versionId": "1"}}, *REST, *other]))
     assert "lymphedema-surveillance" in ran.actions("ann")
+
+
+@pytest.mark.parametrize("proof", [*STAMPS, "a later export"])
+def test_the_newer_version_is_found_among_many_strangers_lines(screen, folder, small_pieces, proof):
+    routine = named("cat", [b.procedure(b.sct("171207006"), b.ago(day)) for day in range(1, 60)])
+    old, new = ({"meta": STAMPS[proof](number)} if proof in STAMPS else {} for number in (1, 2))
+    earlier, later = [*ANN[:-1], DISSECTION | old, *REST], [*routine, DISSECTION | of("cat") | new]
+    if proof in STAMPS:
+        write_export(folder, earlier + later)
+    else:
+        smart_fetch(folder, "001.full", earlier)
+        smart_fetch(folder, "002.changes", later, since=True)
+    assert [row["patient"] for row in screen(folder).rows if row["action"] == "lymphedema-surveillance"] == [
+        "bea"
+    ]
 
 
 def test_a_merge_that_was_undone_joins_nobody(cli, screen, folder):
