@@ -15,19 +15,20 @@ from starlette.exceptions import HTTPException
 
 from cards import assess
 from cards.engine.assessment import Assessment
-from cards.engine.concerns import BY_FEEDBACK, NO_FEEDBACK, Feedback
+from cards.engine.concerns import BY_FEEDBACK, Feedback
 from cards.engine.pathway import models_of
 from cards.views.card import Card, cards_for, is_for_a_card
 from cards.views.describing import link_label
 from cards.views.worklist import Reading, reading
 from cds_service.ehr.client import FhirClient
 from cds_service.ehr.identities import CLINICIANS
+from cds_service.ehr.merged_records import Fetched
 from cds_service.ehr.records import RecordReader
-from cds_service.forms.joining import stored_answers
 from cds_service.hooks.request import Call
 from cds_service.logs import log
 from cds_service.site.addresses import is_loopback, same_base
 from cds_service.site.settings import EhrSettings
+from cds_service.store import answers
 from cds_service.store.cards import new_uuids, record_cards
 from cds_service.store.database import StoreDown
 from cds_service.store.feedback import Standing, standing
@@ -38,10 +39,11 @@ from cds_service.web.app_context import app_context, with_relevant_drafts
 from cds_service.web.service import Service
 from fhir_mappings.chart.chart import Chart
 from fhir_mappings.chart.first_look import first_searches, has_nothing_to_assess
-from fhir_mappings.chart.ownership import NoPatient
+from fhir_mappings.chart.ownership import NoPatient, own_ids
 from fhir_mappings.chart.record import Record
 from fhir_mappings.chart.searches import TYPES, Search, searches
 from fhir_mappings.fhir.decode import Page
+from fhir_mappings.fhir.resources import Resource
 
 T = TypeVar("T")
 
@@ -62,6 +64,13 @@ async def _prefetched(call: Call, wanted: Sequence[Search]) -> dict[str, Page]:
     )
 
 
+def _held(
+    connection: Connection, ehr: str, patients: Sequence[str], user: str, now: datetime
+) -> tuple[list[Resource], Standing]:
+    """Her stored answers and the feedback on her concerns, in one trip to the store."""
+    return answers.of_patient(connection, ehr, patients), standing(connection, ehr, patients, user, now)
+
+
 class Adviser:
     """Answers one EHR's calls."""
 
@@ -77,28 +86,14 @@ class Adviser:
             call.hook != "patient-view" and not call.drafts.resources
         ):
             return []
-        began = self.service.now()
-        seconds = self.service.settings.limits.hook_seconds
-        deadline = started + seconds * _FETCHING_SHARE
-        codes, chart_of = self.site.codes, partial(self.site.chart, as_of=self.service.today(self.ehr))
-        base = (call.fhir_server or "").rstrip("/") if self.service.dev else self.ehr.fhir_base
-        client = self._client(call, deadline, notes)
-        reader = RecordReader(client, call.patient, codes, searches(codes), call.drafts, call.selected, base)
-        with closing(reader):
-            if await self._is_nobodys_concern(call, reader, chart_of, seconds * _FIRST_LOOK_SHARE):
-                notes |= {"cards": 0, "short_cut": True}
-                return []
-            prefetched = await _prefetched(call, reader.searches)
-            fetched = await reader.read(prefetched, refused=call.documents_refused, deadline=deadline)
-        record = fetched.record
-        record.complete -= call.filtered
-        record.resources += await stored_answers(self.service.store, self.ehr.id, record)
-        self._note_gaps(record, notes)
-        if fetched.failures:
-            notes["fhir"] = sorted({str(failure) for failure in fetched.failures})
-        if fetched.text_failures:
-            notes["documents"] = sorted(fetched.text_failures)
-        models = models_of(service_id)
+        began, models = self.service.now(), models_of(service_id)
+        chart_of = partial(self.site.chart, as_of=self.service.today(self.ehr))
+        if (record := await self._read(call, chart_of, started, notes)) is None:
+            notes |= {"cards": 0, "short_cut": True}
+            return []
+        held = partial(_held, ehr=self.ehr.id, patients=own_ids(record), user=call.user, now=began)
+        stored, feedback = await self.service.store.look_up(held)
+        record.resources += stored
         try:
             chart = await _compute(record, partial(chart_of, record))
         except NoPatient:
@@ -110,19 +105,15 @@ class Adviser:
         except RecursionError:
             raise HTTPException(400, "A resource is nested too deeply.") from None
 
-        assessing = partial(self._assess, chart, models, call.hook)
-        assessments, cards = await _compute(record, partial(assessing, NO_FEEDBACK))
-        listing = partial(self._for_worklist, record, chart, models, began)
-        found = await _compute(record, partial(listing, assessments, NO_FEEDBACK))
-        rows, feedback = await self._record(call, service_id, record, chart, cards, found, check=True)
-        if feedback:
-            if feedback.for_everyone:
-                # One concern can hold another back, so the pathways run again with the feedback.
-                assessments, cards = await _compute(record, partial(assessing, feedback.for_everyone))
-                found = await _compute(record, partial(listing, assessments, feedback.for_everyone))
-            cards = [card for card in cards if card.concern.fingerprint not in feedback.put_aside]
-            rows, _ = await self._record(call, service_id, record, chart, cards, found, check=False)
-            self._count_answered(assessments, call.hook, feedback.put_aside)
+        assessments, cards = await _compute(record, partial(self._assess, chart, models, call.hook, feedback))
+        listing = partial(
+            self._for_worklist, record, chart, models, began, assessments, feedback.for_everyone
+        )
+        found = await _compute(record, listing)
+        record = with_relevant_drafts(record, chart)
+        rows = [self._row(card, record) for card in cards]
+        await self._record(call, service_id, rows, found)
+        self._count_answered(assessments, call.hook, feedback.put_aside)
         shown = [row["body"].encode() for row in rows if not row["silent"]]
         notes["cards"] = len(shown)
         if not shown:
@@ -133,6 +124,24 @@ class Adviser:
                     f"No advice is possible, since {', '.join(sorted(unread))} could not be read in full.",
                 )
         return shown
+
+    async def _read(
+        self, call: Call, chart_of: Callable[[Record], Chart], started: float, notes: dict[str, Any]
+    ) -> Record | None:
+        """None if a first look shows that there is nothing to assess."""
+        seconds, codes = self.service.settings.limits.hook_seconds, self.site.codes
+        deadline = started + seconds * _FETCHING_SHARE
+        base = (call.fhir_server or "").rstrip("/") if self.service.dev else self.ehr.fhir_base
+        client = self._client(call, deadline, notes)
+        reader = RecordReader(client, call.patient, codes, searches(codes), call.drafts, call.selected, base)
+        with closing(reader):
+            if await self._is_nobodys_concern(call, reader, chart_of, seconds * _FIRST_LOOK_SHARE):
+                return None
+            prefetched = await _prefetched(call, reader.searches)
+            fetched = await reader.read(prefetched, refused=call.documents_refused, deadline=deadline)
+        fetched.record.complete -= call.filtered
+        self._note_gaps(fetched, notes)
+        return fetched.record
 
     async def _is_nobodys_concern(
         self, call: Call, reader: RecordReader, chart_of: Callable[[Record], Chart], seconds: float
@@ -160,19 +169,25 @@ class Adviser:
         base = call.fhir_server if dev else self.ehr.fhir_base
         return FhirClient(self.service.pools[self.ehr.id], base, call.token, limits, deadline=deadline)
 
-    def _note_gaps(self, record: Record, notes: dict[str, Any]) -> None:
+    def _note_gaps(self, fetched: Fetched, notes: dict[str, Any]) -> None:
+        record = fetched.record
         if incomplete := [kind for kind in TYPES if kind not in record.complete]:
             notes["incomplete"] = incomplete
             for kind in incomplete:
                 metrics.INCOMPLETE.labels(self.ehr.id, kind).inc()
         if record.broken:
             notes["malformed_resources"] = len(record.broken)
+        if fetched.failures:
+            notes["fhir"] = sorted({str(failure) for failure in fetched.failures})
+        if fetched.text_failures:
+            notes["documents"] = sorted(fetched.text_failures)
 
     def _assess(
-        self, chart: Chart, models: list[str], hook: str, feedback: Feedback
+        self, chart: Chart, models: list[str], hook: str, feedback: Standing
     ) -> tuple[list[Assessment], list[Card]]:
-        assessments = assess(chart, self.site.options, models, feedback)
-        return assessments, cards_for(chart, assessments, hook, self._order_codes)
+        assessments = assess(chart, self.site.options, models, feedback.for_everyone)
+        cards = cards_for(chart, assessments, hook, self._order_codes)
+        return assessments, [card for card in cards if card.concern.fingerprint not in feedback.put_aside]
 
     def _for_worklist(
         self,
@@ -195,56 +210,30 @@ class Adviser:
         return reading(chart, assessments, self.site.silent, began)
 
     async def _record(
-        self,
-        call: Call,
-        service_id: str,
-        record: Record,
-        chart: Chart,
-        cards: list[Card],
-        found: Reading | None,
-        *,
-        check: bool,
-    ) -> tuple[list[dict[str, Any]], Standing | None]:
-        """Record the cards and return their rows. With `check`, a card that has feedback stops that, and the
-        feedback is returned instead. Both steps share a transaction, since one costs as much as scoring a model.
-        So does bringing her rows on the worklist up to date with what was `found`.
-        """
-        if not cards and not found:
-            return [], None
-        # `work` must not refer to the call, or the store's thread would keep her whole chart and then free it.
-        now, user, record = self.service.now(), call.user, with_relevant_drafts(record, chart)
+        self, call: Call, service_id: str, rows: list[dict[str, Any]], found: Reading | None
+    ) -> None:
+        """Record the cards, and bring her rows on the worklist up to date, in one transaction."""
+        if not rows and not found:
+            return
+        now = self.service.now()
         shared = {
             "created_at": now,
             "ehr": self.ehr.id,
             "patient": call.patient,
-            "user_id": user,
+            "user_id": call.user,
             "service": service_id,
             "hook": call.hook,
             "hook_instance": call.instance,
         }
-        rows = [self._row(card, record) for card in cards]
-        patients = {call.patient, *chart.patient.ids} if check else ()
-        fingerprints = {row["fingerprint"] for row in rows}
-        fingerprints.update(entry.fingerprint for entry in (found.entries if found else ()))
-        # A nurse may have dealt with a report before its arm was known, and so under another fingerprint.
-        of_one_arm = any(card.concern.safety and card.assessment.side for card in cards) or any(
-            entry.safety and entry.side for entry in (found.entries if found else ())
-        )
 
-        def work(connection: Connection) -> Standing | None:
-            feedback = standing(connection, self.ehr.id, patients if fingerprints else (), user, now)
-            answered = not fingerprints.isdisjoint((*feedback.for_everyone, *feedback.put_aside))
-            if answered or (of_one_arm and feedback.for_everyone):
-                return feedback
-            if rows:
-                record_cards(connection, shared, rows)
+        # It must not refer to the call, or the store's thread would keep her whole chart and then free it.
+        def work(connection: Connection) -> None:
+            record_cards(connection, shared, rows)
             if found:
                 update(connection, self.ehr.id, [found], "hook", now)
-            return None
 
         try:
-            if feedback := await self.service.store.run(work):
-                return [], feedback
+            await self.service.store.run(work)
         except StoreDown as error:
             if rows:
                 raise
@@ -253,7 +242,6 @@ class Adviser:
         for row in rows:
             fate = "silent" if row["silent"] else "shown"
             metrics.CARDS.labels(self.ehr.id, row["model"], row["recommendation"], fate).inc()
-        return rows, None
 
     def _count_answered(self, assessments: list[Assessment], hook: str, put_aside: frozenset[str]) -> None:
         for assessment in assessments:

@@ -9,7 +9,7 @@ import msgspec
 
 from fhir_mappings.chart.record import Record
 from fhir_mappings.fhir import dates
-from fhir_mappings.fhir.attachments import Paper, with_binaries
+from fhir_mappings.fhir.attachments import Paper, papers_among, with_binaries
 from fhir_mappings.fhir.merges import linked_id, merge_links, survivors_among
 from fhir_mappings.fhir.references import Patients, patient_id, split_reference
 from fhir_mappings.fhir.resources import (
@@ -68,6 +68,15 @@ def own_patients(record: Record) -> Owned:
     )
 
 
+def own_ids(record: Record) -> tuple[str, ...]:
+    """Of her Patient and of those merged into it. None if it is not there."""
+    try:
+        owned = own_patients(record)
+    except NoPatient:
+        return ()
+    return patient_id(owned.patient), *owned.other_ids
+
+
 def _has_unread_links(record: Record, people: list[Patient], other_ids: Iterable[str]) -> bool:
     """Whether a merge links to a record that is unidentifiable, shared with another patient, or not here."""
     links = [(patient, other) for patient in people for _, other in merge_links(patient)]
@@ -95,38 +104,44 @@ def own_resources(record: Record) -> Owned:
     """Raises `NoPatient`."""
     owned = own_patients(record)
     usual = f"Patient/{record.patient_id}"
-    kept: dict[tuple[type, str], Clinical] = {}
-    repeats: dict[tuple[type, str], list[Clinical]] = {}
+    hers: list[Clinical] = []
     medications = [each for each in record.drafts if isinstance(each, Medication)]
     binaries: list[Binary] = []
     for resource in with_one_copy(record.resources):
-        if not isinstance(resource, Clinical):
-            if isinstance(resource, Medication):
-                medications.append(resource)
-            elif isinstance(resource, Binary):
-                binaries.append(resource)
-            continue
-        subject = resource.subject
-        if (subject and subject.reference == usual) or owned.patients.owner(subject):
-            if not (resource.id or resource.full_url):
-                resource = _named_by_content(resource)
-            key = type(resource), resource.id or resource.full_url
-            if (first := kept.setdefault(key, resource)) is not resource:
-                repeats.setdefault(key, [first]).append(resource)
-        elif owned.patients.names_a_stranger(subject):
-            owned.other_patients_types.add(type(resource))
-        elif type(resource) is not DocumentReference:  # a document need not be about any patient
-            owned.unowned.append(resource)
-    for key, copies in repeats.items():
-        *older, kept[key] = _oldest_first(copies)
-        owned.replaced += older
+        if isinstance(resource, Clinical):
+            subject = resource.subject
+            if (subject and subject.reference == usual) or owned.patients.owner(subject):
+                hers.append(resource)
+            elif owned.patients.names_a_stranger(subject):
+                owned.other_patients_types.add(type(resource))
+            elif type(resource) is not DocumentReference:  # a document need not be about any patient
+                owned.unowned.append(resource)
+        elif isinstance(resource, Medication):
+            medications.append(resource)
+        elif isinstance(resource, Binary):
+            binaries.append(resource)
+    ids = {each.id for each in hers}
+    if len(ids) < len(hers) or "" in ids:
+        hers, owned.replaced = _newest_and_older(hers)
     if binaries:
-        papers = {key: each for key, each in kept.items() if isinstance(each, Paper)}
-        keys = {each.key for each in papers.values()}
-        hers = [each for each in _oldest_first(binaries) if may_be_hers(each, owned.patients, keys)]
-        kept.update(zip(papers, with_binaries(papers.values(), hers, record.base), strict=True))
-    owned.resources, owned.medications = list(kept.values()), _oldest_first(medications)
+        papers = papers_among(hers)
+        keys = {each.key for each in papers}
+        wanted = [each for each in _oldest_first(binaries) if may_be_hers(each, owned.patients, keys)]
+        filled = with_binaries(papers, wanted, record.base)
+        hers = [next(filled) if isinstance(each, Paper) else each for each in hers]
+    owned.resources, owned.medications = hers, _oldest_first(medications)
     return owned
+
+
+def _newest_and_older(resources: list[Clinical]) -> tuple[list[Clinical], list[Clinical]]:
+    """The copy of each resource that counts, and its other copies."""
+    copies: dict[tuple[type, str], list[Clinical]] = {}
+    for resource in resources:
+        if not (resource.id or resource.full_url):
+            resource = _named_by_content(resource)
+        copies.setdefault((type(resource), resource.id or resource.full_url), []).append(resource)
+    ordered = list(map(_oldest_first, copies.values()))
+    return [each[-1] for each in ordered], [older for each in ordered for older in each[:-1]]
 
 
 def may_be_hers(binary: Binary, patients: Patients, documents: set[str]) -> bool:
