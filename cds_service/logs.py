@@ -51,6 +51,7 @@ def write_json_logs() -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # never written
     logging.captureWarnings(True)
     logging.raiseExceptions = False  # its report of a failed write would print the message's arguments
     _logger.setLevel(logging.INFO)

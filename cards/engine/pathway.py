@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from cards.engine.assessment import Assessment, Input
 from cards.engine.case import Case
@@ -117,8 +118,13 @@ def register(*pathways: Pathway) -> None:
             OUTCOMES[model.id] = pathway.outcome
 
 
-def services() -> dict[str, Service]:
-    found = {each.service.id: each.service for each in PATHWAYS.values()}
+def services() -> Mapping[str, Service]:
+    return _services(tuple(PATHWAYS))
+
+
+@cache  # every hook call asks
+def _services(models: tuple[str, ...]) -> Mapping[str, Service]:
+    found = {PATHWAYS[each].service.id: PATHWAYS[each].service for each in models}
     *others, last = (name.replace("-", " ") for name in found)
     description = f"The {', '.join(others)} and {last} services in one call."
     return found | {ALL_SERVICES: Service(ALL_SERVICES, "Oncology risk models", description)}

@@ -101,4 +101,4 @@ def _with_quote(text: str, given: Input) -> str:
 
 def _plain(text: str) -> str:
     """Text that may quote the chart, kept from acting as Markdown or HTML."""
-    return _MARKUP.sub(r"\\\g<0>", text)
+    return _MARKUP.sub(lambda mark: f"\\{mark[0]}", text)

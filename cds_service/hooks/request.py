@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Generic, Literal, TypeVar, get_args
 
 import msgspec
@@ -74,7 +75,7 @@ def read_call(body: bytes, limits: Limits) -> Call:
         drafts = decode_bundle(context.draft_orders, limits.entries) if ordering else Page()
     except NotFhir as error:
         raise HTTPException(400, f"context.draftOrders: {error}") from None
-    scope = request.fhir_authorization.scope if request.fhir_authorization else ""
+    filtered, refused = _withheld(request.fhir_authorization.scope if request.fhir_authorization else "")
     return Call(
         request.hook,
         request.hook_instance,
@@ -82,13 +83,18 @@ def read_call(body: bytes, limits: Limits) -> Call:
         context.patient_id,
         request.fhir_server,
         request.fhir_authorization.access_token if request.fhir_authorization else None,
-        unsearchable(scope),
-        documents_refused(scope),
+        filtered,
+        refused,
         prefetch,
         len(body) > LARGE_BYTES,
         drafts,
         frozenset(context.selections or ()) if request.hook == "order-select" else None,
     )
+
+
+@lru_cache(maxsize=4)  # an EHR sends the same scope with every call
+def _withheld(scope: str) -> tuple[frozenset[str], frozenset[str]]:
+    return unsearchable(scope), documents_refused(scope)
 
 
 def _check(request: HookRequest[Raw]) -> str:

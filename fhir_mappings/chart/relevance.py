@@ -47,13 +47,13 @@ def sort_out(resources: Iterable[Clinical], codes: Codes) -> Sorted:
                 continue
         elif type(resource) is Procedure:
             matters = is_care(resource.code) or resource.modifier_extension
-        elif isinstance(resource, DrugUse):
-            matters = not is_other_drug(resource.medication_codeable_concept) or resource.modifier_extension
         elif type(resource) is Condition:
             concepts = diagnosed(resource.code)
             matters = resource.extension or resource.stage or resource.evidence or resource.modifier_extension
             if concepts and not matters and not (matters := concepts != {UNRELATED}):
                 found.unrelated.append(resource)
+        elif isinstance(resource, DrugUse):
+            matters = not is_other_drug(resource.medication_codeable_concept) or resource.modifier_extension
         else:
             matters = type(resource) is not DocumentReference
         if matters:

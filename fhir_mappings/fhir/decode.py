@@ -124,7 +124,7 @@ def _add(page: Page, payload: Payload, full_url: str = "") -> None:
         _read_paging(page, payload.total, payload.link)
         for entry in payload.entry:
             resource = entry.resource
-            if isinstance(resource, OperationOutcome):
+            if type(resource) is OperationOutcome:  # `isinstance` takes four times as long
                 _read_outcome(page, resource)
             elif resource is not None:
                 resource.full_url = entry.full_url

@@ -15,12 +15,13 @@ CONCERN_SYSTEM = "urn:onco-cds:concern"
 MODEL_SYSTEM = "urn:onco-cds:model"
 RECOMMENDATION_SYSTEM = "urn:onco-cds:recommendation"
 
+_BLANKS: tuple[object, ...] = (None, "", [], {})
 _SIDES = {"left": ("7771000", "Left"), "right": ("24028007", "Right")}
 
 
 def without_blanks(element: Json) -> Json:
     """FHIR and CDS Hooks both forbid null and empty values."""
-    return {name: value for name, value in element.items() if value not in (None, "", [], {})}
+    return {name: value for name, value in element.items() if value not in _BLANKS}
 
 
 def _reference(key: str | None) -> Json | None:

@@ -6,7 +6,7 @@ that a vendor's over-long ids or odd extensions cannot make a resource unreadabl
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, final
 
 from msgspec import Struct, field
 
@@ -447,6 +447,7 @@ class Issue(Element):
     expression: tuple[str, ...] = ()
 
 
+@final
 class OperationOutcome(Base):
     issue: tuple[Issue, ...] = ()
 

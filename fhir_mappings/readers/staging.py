@@ -1,6 +1,7 @@
 """TNM categories and stage groups in a short text, such as "Stage IIB (pT3b, cN0, cM0)"."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 STAGING = frozenset({"t_category", "n_category", "m_category", "stage"})
@@ -34,9 +35,14 @@ class Staged(NamedTuple):
     prefix: str = ""  # "p" of pT3b
 
 
-def staged_in(text: str, *, is_stage_field: bool = True) -> list[Staged]:
+def staged_in(text: str, *, is_stage_field: bool = True) -> tuple[Staged, ...]:
     """Empty if the text hedges. Outside a stage field, a lone "T4" may be a vertebra, and is not read."""
-    text = _DATE.sub("", text[:_LONGEST]).strip()
+    return _staged_in(text[:_LONGEST], is_stage_field)
+
+
+@lru_cache(maxsize=4096)  # the names of diagnoses recur in every chart
+def _staged_in(text: str, is_stage_field: bool) -> tuple[Staged, ...]:
+    text = _DATE.sub("", text).strip()
     groups = list(_NAMED.finditer(text)) or (list(filter(None, [_ALONE.fullmatch(text)])) * is_stage_field)
     found = [
         Staged("stage", _ROMAN.get(each["level"].lower(), each["level"]), (each["part"] or "").lower())
@@ -45,7 +51,7 @@ def staged_in(text: str, *, is_stage_field: bool = True) -> list[Staged]:
     categories = _categories(text)
     if is_stage_field or len(categories) > 1 or any(each.prefix for each in categories):
         found += categories
-    return [] if found and _DOUBT.search(text) else list(dict.fromkeys(found))
+    return () if found and _DOUBT.search(text) else tuple(dict.fromkeys(found))
 
 
 def _categories(text: str) -> list[Staged]:

@@ -59,6 +59,8 @@ def read_traces(resources: Iterable[fhir.Clinical], reading: Reading) -> Traces:
     mention_in, is_other = reading.codes.remembering(_mention_in), reading.codes.remembering(is_other_drug)
     for resource in resources:
         try:
+            if type(resource) is fhir.Observation:  # most are, and `isinstance` is slow to say no
+                continue
             if isinstance(resource, _NAMED):
                 if type(resource) is fhir.Condition:
                     traces.diagnoses_saved.add(resource.meta.last_updated[:10] if resource.meta else "")
