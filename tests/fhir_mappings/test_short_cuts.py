@@ -38,6 +38,13 @@ NAMES = (
     ),
 )
 ODD_DATES = (None, "2025", "2025-13", "2025-02-30", "2025-06-01x", "1900-01-01", "9999-12-31", str(b.TODAY))
+FAULTS = (
+    {"subject": {"display": "somebody"}},
+    {"modifierExtension": [{"url": "urn:example:reversed"}]},
+    {"recordedDate": "2025-02-30"},
+    {"id": "somebody-else"},
+    {"meta": []},
+)
 chart_of = partial(build_chart, as_of=b.TODAY, codes=CODES)
 
 
@@ -90,12 +97,23 @@ def test_the_nearest_weights_are_those_that_a_search_of_all_would_find(seed):
         assert sorted(each.value for each in found) == sorted(kg for gap, kg in gaps if gap == min(gaps)[0])
 
 
+def with_a_fault(resources, random):
+    """In her Patient or in one of her diagnoses."""
+    at = random.choice([0, *(n for n, each in enumerate(resources) if each["resourceType"] == "Condition")])
+    faulty = resources[at] | random.choice(FAULTS)
+    return [*resources[:at], faulty, *resources[at + 1 :]]
+
+
 def test_a_first_look_lets_go_only_of_a_chart_with_no_advice():
     let_go = 0
-    for patient, resources, drafts in map(muddled, range(200)):
+    for seed in range(400):
+        patient, resources, drafts = muddled(seed)
+        if seed % 4 == 3:
+            resources = with_a_fault(resources, Random(seed))
         first = [each for each in resources if each["resourceType"] in FIRST]
         if has_nothing_to_assess(record_of(first, drafts, set(TYPES) - FIRST, patient), CODES, chart_of):
             let_go += 1
-            assessments = cards.assess(chart_of(record_of(resources, drafts, patient=patient)), Options())
-            assert [each for each in assessments if each.concerns or each.unread] == []
-    assert 20 < let_go < 100
+            chart = chart_of(record_of(resources, drafts, patient=patient))
+            assert [each for each in cards.assess(chart, Options()) if each.concerns or each.unread] == []
+            assert chart.complete >= {"Patient", "Condition"}
+    assert 40 < let_go < 200
