@@ -22,7 +22,7 @@ from fhir_mappings.fhir.resources import Resource
 
 T = TypeVar("T")
 
-BLOCK_BYTES = 1 << 17  # stays in the processor's cache while it is split and decoded
+BLOCK_BYTES = 1 << 19  # more would not stay in the processor's cache while it is split and decoded
 MAX_LINE_BYTES = 64 << 20
 
 _GZIP = b"\x1f\x8b"
