@@ -1,6 +1,7 @@
 """A pharmacy's CSV of fills, standing in for the MedicationDispense that many EHRs do not export."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from datetime import date
@@ -33,7 +34,6 @@ _NOT_COLLECTED = re.compile(
     re.I,
 )
 _AS_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[,.\s]\d{3})+)(?:[.,]00?)?")
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.I)
 _SYSTEMS_SHOWN = 8
 
 _OTHER = "another-prescription"  # in place of an ingredient. It shows that her pharmacy is in the file
@@ -111,7 +111,7 @@ class Fills:
 
 def read_fills(path: Path, as_of: date | None, today: date, codes: Codes, mrn_system: str) -> Fills:
     """Without `as_of`, the file is taken to end at its latest fill: an old file must not look like a gap."""
-    from cds_service.files.tables import read_table
+    from cds_service.files.tables import ROUNDED, WAS_ROUNDED, read_table
 
     table = read_table(
         path, ["drug", "fill_date", "days_supply"], ["patient_id", "mrn", "status"], aliases=_ALIASES
@@ -120,7 +120,7 @@ def read_fills(path: Path, as_of: date | None, today: date, codes: Codes, mrn_sy
         raise UserError(f"{path} needs a column patient_id (the FHIR id) or mrn.")
     with table.checking():
         days, supplies = table.dates("fill_date"), table.numbers("days_supply", -1000, 1000)
-        ids, numbers, drugs, statuses = map(table.texts, ("patient_id", "mrn", "drug", "status"))
+        ids, numbers, drugs, statuses = map(table.names, ("patient_id", "mrn", "drug", "status"))
         ingredients = {}
         for drug in dict.fromkeys(drugs):
             try:
@@ -131,8 +131,8 @@ def read_fills(path: Path, as_of: date | None, today: date, codes: Codes, mrn_sy
         for row, drug in enumerate(drugs):
             if (ingredient := ingredients.get(drug)) and not _NOT_COLLECTED.search(statuses[row]):
                 for column, text in (("patient_id", ids[row]), ("mrn", numbers[row])):
-                    if _ROUNDED.fullmatch(text):
-                        table.refuse(row, column, "may have been rounded. Save the column as text")
+                    if ROUNDED.fullmatch(text):
+                        table.refuse(row, column, WAS_ROUNDED)
                 number = _plain(numbers[row])
                 if not ids[row] and not number:
                     table.refuse(row, "mrn" if "mrn" in table.cells else "patient_id", "names no patient")
@@ -167,7 +167,7 @@ def read_fills(path: Path, as_of: date | None, today: date, codes: Codes, mrn_sy
 
 def _plain(number: str) -> str:
     """A spreadsheet drops leading zeros, and may add thousands separators or a decimal point."""
-    number = number.strip()
+    number = unicodedata.normalize("NFKC", number).strip()
     if as_number := _AS_NUMBER.fullmatch(number):
         number = re.sub(r"\D", "", as_number[1])
     return number.lstrip("0").casefold()

@@ -169,6 +169,8 @@ def _add_export(export: Export, top: Path, paths: list[Path], source: Path) -> f
     files = []
     for path in paths:
         role, types = _sniff(path)
+        if role in ("empty", "other") and path.name.lower() == "manifest.json":
+            _read(path, msgspec.Raw)  # raises if it is damaged: without it, missing lines would go unnoticed
         found[role].append(path)
         if role in ("ndjson", "document"):
             files.append(DataFile(path, printable(str(path.relative_to(source))), role == "ndjson", types))

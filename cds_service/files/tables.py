@@ -28,6 +28,9 @@ MAX_BYTES = 200_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _NOT_RECORDED = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "\\n", ".", "-"})
+_FORMULA_ERRORS = frozenset({"#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!"})
+ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.I)  # as a spreadsheet writes a long number
+WAS_ROUNDED = "may have been rounded. Save the column as text"
 _SUMMARY_ROWS = frozenset({"total", "total:", "totals", "grand total", "subtotal"})
 _RULED = " \t\xa0-"  # a row of only these is empty, or the line that a database draws under its header
 YES_NO = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "present"), True) | dict.fromkeys(
@@ -87,6 +90,11 @@ class Table:
 
     def texts(self, column: str) -> list[str]:
         return self.cells[column] if column in self.cells else [""] * len(self)
+
+    def names(self, column: str) -> list[str]:
+        """For cells that identify something. One that only marks a missing value, such as NULL, is blank."""
+        recorded = set(self._recorded(column, _NOT_RECORDED | _FORMULA_ERRORS))
+        return [text if text in recorded else "" for text in self.texts(column)]
 
     def choices(self, column: str, meanings: Mapping[str, T], expected: str = "") -> list[T | None]:
         """Each cell's meaning, whatever its case and spacing. A given meaning outranks a mark for a blank."""

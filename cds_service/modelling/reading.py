@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from cds_service.errors import UserError
-from cds_service.files.tables import YES_NO, MissingColumns, Table, read_table
+from cds_service.files.tables import ROUNDED, WAS_ROUNDED, YES_NO, MissingColumns, Table, read_table
 from cds_service.modelling.layouts import Layout
 from fhir_mappings.facts.catalogue import ADULT_YEARS
 from fhir_mappings.facts.fact import FACTS, Fact
@@ -51,9 +51,10 @@ def read_cohort(layout: Layout, path: Path, headings: Mapping[str, str], needed:
     if not len(table):
         raise UserError(f"{path} has a header and no rows")
     with table.checking():
-        ids = table.texts("patient_id")
-        for row in (row for row, id_ in enumerate(ids) if not id_):
-            table.refuse(row, "patient_id", "names no patient")
+        ids = table.names("patient_id")
+        for row, id_ in enumerate(ids):
+            if not id_ or ROUNDED.fullmatch(id_):  # either would make one patient of several
+                table.refuse(row, "patient_id", WAS_ROUNDED if id_ else "names no patient")
         values = {
             name: _months(table, name, in_units[name])
             if name in in_units

@@ -66,7 +66,7 @@ def _silent_models(ehr: EhrSettings) -> frozenset[str]:
 
 
 def _code_map(path: Path) -> Iterator[Row]:
-    from cds_service.files.tables import read_table
+    from cds_service.files.tables import ROUNDED, WAS_ROUNDED, read_table
     from fhir_mappings.terminology.meanings import SEARCHED_BY_CODE, UnknownConcept, concept_named
 
     columns = ("concept", "system", "code")
@@ -82,6 +82,8 @@ def _code_map(path: Path) -> Iterator[Row]:
                 continue
             if not system or not code:
                 table.refuse(row, "code" if system else "system", "is blank")
+            elif ROUNDED.fullmatch(code):
+                table.refuse(row, "code", WAS_ROUNDED)
             elif fault := fault_in_row(system, code):
                 table.refuse(row, "code", fault)
             elif code.endswith("*") and concept.kind in SEARCHED_BY_CODE:

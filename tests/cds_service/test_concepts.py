@@ -71,6 +71,10 @@ def test_a_prefix_does_not_change_what_the_standard_table_knows():
     assert codes.lookup(system, "D05.5") == {"dcis"}
 
 
+def test_a_code_that_a_spreadsheet_has_rounded_is_refused(assess):
+    assert "may have been rounded" in assess(LOCAL, "M1", f"breslow_depth,{LOCAL},4.28211E+14").err
+
+
 def test_a_result_cannot_be_mapped_by_prefix(assess):
     assert "asked for breslow_depth by whole codes" in assess(LOCAL, "M1", f"breslow_depth,{LOCAL},B*").err
 

@@ -178,6 +178,8 @@ def test_identical_patients_have_no_calibration_slope(study):
         ({"weight_kg": "heavy"}, "line 7, column weight_kg: 'heavy' is not a number"),
         ({"axillary_surgery": "both"}, "line 7, column axillary_surgery: 'both' is not one of slnb, alnd"),
         ({"lymphedema": 2}, "line 7, column lymphedema: '2' is not yes or no"),
+        ({"patient_id": "#N/A"}, "line 7, column patient_id: '#N/A' names no patient"),
+        ({"patient_id": "1.23457E+11"}, "line 7, column patient_id: '1.23457E+11' may have been rounded"),
         ({"patient_id": None}, "line 7, column patient_id: a blank names no patient"),
     ],
 )

@@ -219,6 +219,14 @@ def test_a_truncated_file_fails_the_run(screen, folder, earlier, damage, workers
         ({"a.json": json.dumps(b.bundle(TWO), indent=1)}, "`onco-cds assess` reads Bundles"),
         ({"a.ndjson": json.dumps(TWO)}, "one resource on each line"),
         ({"a.ndjson": ndjson(TWO), "manifest.json": '{"transactionTime": "2027", "output": ['}, "damaged"),
+        *(
+            ({"a.ndjson": ndjson(TWO), "manifest.json": text}, "manifest.json is damaged")
+            for text in (
+                "",
+                '{"transactionTime": "20',
+                'HTTP/1.1 200 OK\n\n{"transactionTime": "", "output": []}',
+            )
+        ),
         ({"a.ndjson": ndjson(TWO), "b.ndjson.bz2": "BZh91AY&SY"}, "not with gzip"),
         ({"a.ndjson": ndjson(TWO) + "x" * (2 << 20)}, "a line of over 1 MB"),
     ],

@@ -32,6 +32,10 @@ def with_fills(screen, folder, tmp_path):
     ("text", "encoding"),
     [
         (CLEAN, "utf-8"),
+        (
+            "patient_id,mrn,drug,date,days\nNULL,\uff17,anastrozole,2026-08-20,90\nbea,NULL,anastrozole,2027-01-02,30\n",
+            "utf-8",
+        ),
         (CLEAN + "ann,lisinopril 10 mg,2026-12-20,90\nann,omeprazole,2026-12-20,90\n", "utf-8"),
         (CLEAN + "ann,anastrozole,2026-08-20,90\n", "utf-16"),
         (
@@ -99,6 +103,9 @@ def test_a_file_that_matches_nobody_is_pointed_out(with_fills):
         (CLEAN + "ann,00000-0000-00,2026-11-20,90\n", "not a drug's name or RxNorm code"),
         ("mrn,drug,date,days\n4.89E+06,anastrozole,2026-08-20,90\n", "may have been rounded"),
         ("mrn,drug,date,days\n000,anastrozole,2026-08-20,90\n", "names no patient"),
+        *((f"{CLEAN}{mark},anastrozole,2026-11-20,90\n", "names no patient") for mark in ("NULL", "#REF!")),
+        ("mrn,drug,date,days\n#N/A,anastrozole,2026-08-20,90\n", "'#N/A' names no patient"),
+        (CLEAN + "ann,NULL,2026-11-20,90\n", "'NULL' is not a drug's name"),
         (CLEAN + ",anastrozole,2026-11-20,90\n", "names no patient"),
         (HEADER + "ann,anastrozole,03/04/2026,90\n", "fill_date"),
     ],
