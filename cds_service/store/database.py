@@ -9,12 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError, SQLAlchemyError
 
 from cds_service.errors import UserError
@@ -22,6 +19,9 @@ from cds_service.files import private
 from cds_service.site.settings import Settings
 from cds_service.store.prepared import Prepared
 from cds_service.store.tables import app_state
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 T = TypeVar("T")
 _Job = tuple[Callable[[Connection], Any], asyncio.Future[Any]]
@@ -196,6 +196,18 @@ class Store:
             yield
 
     def _migrate(self) -> None:
+        try:
+            with self.reading() as connection:
+                if _is_up_to_date(connection):  # so that a short command need not import Alembic
+                    return
+            self._upgrade()
+        except StoreDown as error:
+            raise UserError(f"{error}: check {self.engine.url.set(query={})}") from None
+
+    def _upgrade(self) -> None:
+        from alembic import command
+        from alembic.util import CommandError
+
         config = alembic_config()
         try:
             with self.reading() as connection:
@@ -209,10 +221,16 @@ class Store:
                         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
                     config.attributes["connection"] = connection
                     command.upgrade(config, "head")
-        except StoreDown as error:
-            raise UserError(f"{error}: check {self.engine.url.set(query={})}") from None
         except CommandError:
             raise UserError("the store was written by a newer version of onco-cds") from None
+
+
+def _is_up_to_date(connection: Connection) -> bool:
+    """Each migration's file is named for its revision."""
+    if not inspect(connection).has_table("alembic_version"):
+        return False
+    latest = max(path.name for path in Path(__file__).with_name("migrations").glob("versions/[0-9]*.py"))
+    return connection.scalar(text("SELECT version_num FROM alembic_version")) == latest.partition("_")[0]
 
 
 def _probe(connection: Connection) -> None:
@@ -230,7 +248,9 @@ def _settle(done: asyncio.Future[Any], result: Any, failure: Exception | None) -
         done.set_result(result)
 
 
-def alembic_config() -> Config:
+def alembic_config() -> "Config":
+    from alembic.config import Config
+
     config = Config()
     config.set_main_option("script_location", "cds_service.store:migrations")
     return config
