@@ -230,7 +230,8 @@ def _is_up_to_date(connection: Connection) -> bool:
     if not inspect(connection).has_table("alembic_version"):
         return False
     latest = max(path.name for path in Path(__file__).with_name("migrations").glob("versions/[0-9]*.py"))
-    return connection.scalar(text("SELECT version_num FROM alembic_version")) == latest.partition("_")[0]
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision == latest.partition("_")[0]
 
 
 def _probe(connection: Connection) -> None:
