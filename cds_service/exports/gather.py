@@ -146,9 +146,9 @@ def gather(
     for resource in stored:
         if isinstance(resource, Clinical) and (owner := owners.owner(resource.subject)) in scan.bucket_of:
             others.add(owner, resource)
-    for patient, text in settled:
+    for patient, lines in settled:
         if owner := scan.chart_of(patient):
-            others.add_lines(owner, text)
+            others.add_lines(owner, lines)
     gathered.add(others.flush())
     _add_linked("Reading drugs", Medication, [part.drugs for part in scan.parts], gathered, workers)
     _add_linked("Reading attachments", Binary, [part.binaries for part in scan.parts], gathered, workers)

@@ -14,10 +14,10 @@ from fhir_mappings.terminology.codes import Codes
 
 
 class Lines(NamedTuple):
-    """Some of one Patient's settled resources, as NDJSON."""
+    """Some of one Patient's settled resources, as compressed NDJSON."""
 
     patient: str
-    text: bytes
+    data: bytes
 
 
 def split_settled(record: Record, codes: Codes) -> tuple[list[Resource], list[Resource]]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
+from zstandard import compress, decompress
 
 from cds_service.exports.workers import new_file
 from fhir_mappings.fhir.resources import Resource
@@ -20,8 +21,12 @@ _MOST_HELD = 16 << 20  # bytes
 _encode = msgspec.msgpack.Encoder().encode
 _decode_extent = msgspec.msgpack.Decoder(list[tuple[str, bool, Raw]]).decode
 _decode = msgspec.msgpack.Decoder(list[Resource]).decode
-_decode_text = msgspec.msgpack.Decoder(memoryview).decode
+_decode_text = msgspec.msgpack.Decoder(bytes).decode
 _decode_lines = msgspec.json.Decoder(Resource).decode_lines
+
+
+def compressed(lines: bytes) -> bytes:
+    return compress(lines, level=1)
 
 
 class Extent(NamedTuple):
@@ -45,17 +50,17 @@ class Spill:
             data = _encode(resource)
         except OverflowError:
             # MessagePack has no integer over 64 bits. The rest of that resource may be a warning sign, so keep it.
-            self.add_lines(patient, msgspec.json.encode(resource))
+            self.add_lines(patient, compressed(msgspec.json.encode(resource)))
             return
         self._packed[patient].append(data)
         self._held += len(data)
         if self._held >= _MOST_HELD:
             self.flush()
 
-    def add_lines(self, patient: str, text: bytes) -> None:
-        """`text` is NDJSON that we wrote ourselves."""
-        self._as_json[patient].append(text)
-        self._held += len(text)
+    def add_lines(self, patient: str, lines: bytes) -> None:
+        """`lines` is `compressed` NDJSON that we wrote ourselves."""
+        self._as_json[patient].append(lines)
+        self._held += len(lines)
         if self._held >= _MOST_HELD:
             self.flush()
 
@@ -90,5 +95,5 @@ def read(extents: Iterable[Extent]) -> Iterator[tuple[str, list[Resource]]]:
     for patient in sorted(entries):
         resources: list[Resource] = []
         for is_json, data in entries[patient]:
-            resources += _decode_lines(_decode_text(data)) if is_json else _decode(data)
+            resources += _decode_lines(decompress(_decode_text(data))) if is_json else _decode(data)
         yield patient, resources

@@ -13,22 +13,24 @@ from typing import NamedTuple
 
 import msgspec
 from isal.isal_zlib import crc32
+from zstandard import decompress
 
 from cds_service.ehr.bulk import disk
 from cds_service.ehr.bulk.job import NeedsFullExport
 from cds_service.ehr.bulk.source import Source
 from cds_service.errors import RunFailed
+from cds_service.exports.spill import compressed
 from cds_service.files import private
 from fhir_mappings.fhir.merges import Replacement
 from fhir_mappings.fhir.resources import Patient, Resource
 from fhir_mappings.terminology.codes import Codes
 
-# A row has one patient's resources of one type, as NDJSON, and a JSON array of their keys in the same order.
+# A row has one patient's resources of one type, as compressed NDJSON, and a JSON array of their keys in order.
 # Settled resources (exports/settled.py) are in rows of their own, which a later run need not decode until it scores.
 _SCHEMA = """
     CREATE TABLE baseline (json BLOB NOT NULL);
     CREATE TABLE resource (
-        type TEXT, patient TEXT, settled INTEGER, checksum INTEGER, keys BLOB NOT NULL, lines BLOB NOT NULL
+        type TEXT, patient TEXT, settled INTEGER, checksum INTEGER, keys BLOB NOT NULL, lines BLOB NOT NULL -- zstd
     );
     CREATE INDEX by_type ON resource (type, settled);
 """
@@ -74,7 +76,6 @@ def opened(path: Path) -> Iterator["Kept"]:
     private.touch(path)
     try:
         with closing(sqlite3.connect(path)) as connection, connection:
-            connection.execute("PRAGMA page_size = 16384")  # most rows are larger still
             connection.execute("PRAGMA journal_mode = OFF")
             connection.execute("PRAGMA temp_store = MEMORY")  # never a file outside this folder
             yield Kept(connection)
@@ -113,7 +114,7 @@ class Kept:
             by_type[type(resource)].append(resource)
         for kind, some in by_type.items():
             keys = msgspec.json.encode([each.key for each in some])
-            self.add_row(Row(kind.__name__, patient, keys, _encode_lines(some)), settled=settled)
+            self.add_row(Row(kind.__name__, patient, keys, compressed(_encode_lines(some))), settled=settled)
 
     def add_row(self, row: Row, *, settled: bool) -> None:
         values = row.type, row.patient, settled, _checksum(row.keys, row.lines), row.keys, row.lines
@@ -142,7 +143,7 @@ class Kept:
     def lines(self, kind: str, stale: Stale) -> Iterator[bytes]:
         """Those that are not settled."""
         for row in self._rows(stale, "settled = 0 AND type = ?", kind):
-            yield from row.lines.split(b"\n")[:-1]
+            yield from decompress(row.lines).split(b"\n")[:-1]
 
     def settled(self, stale: Stale) -> Iterator[Row]:
         return self._rows(stale, "settled = 1")
@@ -158,7 +159,7 @@ class Kept:
             elif any(current := [key not in stale.keys for key in keys]):
                 yield row._replace(
                     keys=msgspec.json.encode(list(compress(keys, current))),
-                    lines=b"".join(compress(io.BytesIO(row.lines), current)),
+                    lines=compressed(b"".join(compress(io.BytesIO(decompress(row.lines)), current))),
                 )
 
 

@@ -11,6 +11,7 @@ from itertools import count
 import pytest
 import time_machine
 from starlette.responses import JSONResponse, Response
+from zstandard import compress, decompress
 
 from cds_service.demo.examples import example_charts
 from cds_service.demo.records import patient_of
@@ -33,6 +34,13 @@ def was_incremental(hospital):
 
 def kept(hospital):
     return next(hospital.state.rglob("kept.sqlite"))
+
+
+def all_kept(hospital):
+    """The file's bytes, and what its rows hold."""
+    with closing(sqlite3.connect(kept(hospital))) as database:
+        rows = [decompress(lines) for (lines,) in database.execute("SELECT lines FROM resource")]
+    return b"".join([kept(hospital).read_bytes(), *rows])
 
 
 def weigh(hospital, kilograms=99):
@@ -86,13 +94,13 @@ def test_only_the_cohort_is_kept_and_only_for_its_owner(hospital):
     hospital.screen("--since", source=source)
     assert hospital.on_disk() == ["kept.sqlite"]
     assert stat.S_IMODE(kept(hospital).stat().st_mode) == 0o600
-    assert b"never-had-cancer" not in kept(hospital).read_bytes() and b"Morris" in kept(hospital).read_bytes()
+    assert b"never-had-cancer" not in all_kept(hospital) and b"Morris" in all_kept(hospital)
 
     diagnosis = records.read("Condition", f"{LINDA}-condition-1")
     records.put(diagnosis | {"verificationStatus": verification_status("entered-in-error")})
     hospital.screen("--since", source=source)
     assert was_incremental(hospital) and hospital.is_right()
-    assert b"Morris" not in kept(hospital).read_bytes()
+    assert b"Morris" not in all_kept(hospital)
 
     hospital.screen(source=source)
     assert not was_incremental(hospital)
@@ -142,7 +150,7 @@ def test_joining_and_leaving_the_group(hospital):
     hospital.screen("--since")
     assert was_incremental(hospital)
     assert hospital.is_right(keep=lambda resource: patient_of(resource) in members)
-    assert b"Okafor" not in kept(hospital).read_bytes()
+    assert b"Okafor" not in all_kept(hospital)
 
 
 @pytest.mark.parametrize("mark", [{"inactive": True}, {"period": {"end": "2020-01"}}])
@@ -233,7 +241,11 @@ def test_what_was_kept_under_other_rules_is_not_used(hospital, change):
         with closing(sqlite3.connect(kept(hospital))) as database, database:
             database.execute(f"UPDATE resource SET {change} = x'5b' WHERE type = 'Procedure'")
     elif change == "a digit":
-        kept(hospital).write_bytes(kept(hospital).read_bytes().replace(b'{"value":9', b'{"value":3'))
+        with closing(sqlite3.connect(kept(hospital))) as database, database:
+            database.create_function(
+                "altered", 1, lambda old: compress(decompress(old).replace(b":9", b":3"))
+            )
+            database.execute("UPDATE resource SET lines = altered(lines) WHERE type = 'MedicationDispense'")
     else:
         kept(hospital).write_bytes(kept(hospital).read_bytes()[:20000])
     assert "Making a full export" in hospital.screen("--since")
