@@ -154,6 +154,9 @@ class Scanner:
                     resources, ids = read or self._read_carefully(piece, offset, lines, scanned)
                     mostly_wanted = len(resources) > _MOSTLY * len(lines)
                     every.add(offset, ids)
+                    if piece.file.generation and "Medication" in ids:
+                        # A chart is given every copy of a drug, but not which export each came in.
+                        kept.add(offset, {"Medication": ids["Medication"]})
                     kept.add(offset, self._keep(piece.file.surviving(resources), scanned, spill))
         scanned.extents = spill.flush()
         return scanned

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fhir_mappings.chart.ownership import newness
 from fhir_mappings.fhir.references import split_reference
-from fhir_mappings.fhir.resources import Clinical, Meta, Patient, Resource
+from fhir_mappings.fhir.resources import Binary, Clinical, Meta, Patient, Resource
 
 
 class Copy(NamedTuple):
@@ -28,7 +28,7 @@ def by_resource(copies: Iterable[Copy]) -> Iterator[list[Copy]]:
     found = defaultdict(list)
     for copy in copies:
         resource = copy.resource
-        if resource.id and isinstance(resource, Clinical | Patient):
+        if resource.id and type(resource) is not Binary:
             server = split_reference(resource.full_url)[0] if resource.full_url else ""
             found[type(resource), resource.id, server].append(copy)
     return (versions for versions in found.values() if len(versions) > 1)

@@ -126,7 +126,8 @@ def own_resources(record: Record) -> Owned:
     if binaries:
         papers = papers_among(hers)
         keys = {each.key for each in papers}
-        wanted = [each for each in _oldest_first(binaries) if may_be_hers(each, owned.patients, keys)]
+        newest = {(each.id, each.full_url): each for each in _oldest_first(binaries)}
+        wanted = [each for each in newest.values() if may_be_hers(each, owned.patients, keys)]
         filled = with_binaries(papers, wanted, record.base)
         hers = [next(filled) if isinstance(each, Paper) else each for each in hers]
     owned.resources, owned.medications = hers, _oldest_first(medications)

@@ -10,7 +10,14 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from cds_service.exports import repeats
-from tests.cds_service.screening.test_agreement import DRUG, OTHERS, REFERENCES, make_charts, write
+from tests.cds_service.screening.test_agreement import (
+    DRUG,
+    OTHERS,
+    REFERENCES,
+    by_reference,
+    make_charts,
+    write,
+)
 from tests.support import builders as b
 from tests.support import documents as d
 from tests.support.exports import after_dissection, named, smart_fetch, without_cancer, write_export
@@ -121,6 +128,29 @@ def test_the_newer_version_is_found_among_many_strangers_lines(screen, folder, s
     assert [row["patient"] for row in screen(folder).rows if row["action"] == "lymphedema-surveillance"] == [
         "bea"
     ]
+
+
+def test_a_drug_that_a_later_export_corrects(cli, screen, tmp_path):
+    chart = [*by_reference("ann"), DRUG | {"code": {"text": "Aspirin"}}]
+    expected = []
+    for old, new in (chart[-1], DRUG), (DRUG, chart[-1]):
+        both, after = tmp_path / f"both{len(expected)}", tmp_path / f"after{len(expected)}"
+        smart_fetch(both, "001.full", [*chart[:-1], old])
+        smart_fetch(both, "002.changes", [new], since=True)
+        smart_fetch(after, "001.full", [*chart[:-1], new])
+        expected.append(screen(after).resources("assessments"))
+        assert screen(both).resources("assessments") == assessed(cli, both) == expected[-1]
+    assert expected[0] != expected[1]
+
+
+def test_an_attachment_that_is_now_a_strangers_is_not_read(screen, folder, monkeypatch):
+    read = d.watch_charts(monkeypatch)
+    chart = [*ANN, *REST, *named("ann", [d.reference(b.ago(15), d.linked("text"))])]
+    old = d.binary("text", d.MELANOMA_REPORT, meta={"versionId": "1"})
+    new = old | {"meta": {"versionId": "2"}, "securityContext": {"reference": "Patient/cat"}}
+    for versions, is_read in ([old], True), ([old, new], False):
+        screen(write_export(folder, chart + versions))
+        assert any("Breslow" in text for text in read["ann"]) == is_read
 
 
 def test_a_merge_that_was_undone_joins_nobody(cli, screen, folder):
