@@ -43,8 +43,11 @@ class Pool:
             try:
                 async with client.stream(method, url, **options) as response:
                     yield response
-            finally:
-                self._idle.append(client)
+            except BaseException:
+                # If a call is cancelled as it connects, the client neither uses that connection nor closes it.
+                await client.aclose()
+                raise
+            self._idle.append(client)
 
     async def aclose(self) -> None:
         while self._idle:
