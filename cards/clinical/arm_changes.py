@@ -235,7 +235,7 @@ class _Comparison:
             return typed
         weights, days = self.case.chart.vitals["weight_kg"], self.case.window(MEASUREMENT_WEIGHT_DAYS)
         near = weights.nearest(measurement.day, lambda each: each.value, days)
-        return min((float(each.value or 0) for each in near), default=None)
+        return float(near[-1].value or 0) if near else None  # a second weighing may correct the first
 
     def _has_healed(self, day: date) -> bool:
         last = [end for start, end in zip(self.began, self.operated, strict=True) if start < day][-1:]

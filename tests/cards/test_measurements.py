@@ -166,6 +166,14 @@ def test_after_surgery_on_both_sides_the_change_allows_for_her_weight():
     assert [each["urgency"] for each in concerns(Hook(both).result, REFER)] == ["soon", "soon"]
 
 
+@pytest.mark.parametrize("slip", [57, 95])
+@pytest.mark.parametrize("days", [1, 3, 5])
+def test_of_two_weighings_on_one_day_the_later_counts(days, slip):
+    weighings = [b.weight(75, f"{ago(days)}T09:05:00Z"), b.weight(slip, f"{ago(days)}T09:00:00Z")]
+    chart = both_sides(BASELINE, b.weight(70, ago(420)), *weighings, volumes(3, 2400, 2200))
+    assert compared(chart)[-1].figures.percent == approx(12)
+
+
 def test_both_sides_with_no_weight_near_the_day_gives_no_result_and_closes_no_report():
     chart = both_sides(BASELINE, b.weight(70, ago(405)), b.weight(70, ago(40)), volumes(3, 2400, 2000))
     hook = Hook([*chart, b.swelling(True, ago(10))])
