@@ -16,6 +16,9 @@ _KINDS = {
     "application/pdf": "PDF",
 }
 CONTENT_TYPES = frozenset(_KINDS)
+_OPENS_AS_HTML = re.compile(
+    r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|div|table|p)[\s>]", re.I
+)
 
 
 def attachment_text(data: bytes, content_type: str, out_of_time: Callable[[], bool]) -> str:
@@ -51,17 +54,24 @@ def _convert(kind: str, data: bytes, out_of_time: Callable[[], bool]) -> str:
 
         return pdf_text(data, out_of_time)
     text = text_of(data)
-    if kind == "HTML":
+    # Markup may be labelled as plain text. Read as such, its tags and hidden parts would give wrong values.
+    if kind == "RTF" or _is_rtf(text):
+        return _rtf_text(text)
+    if kind == "HTML" or _OPENS_AS_HTML.match(text):
         from fhir_mappings.text.attachments.markup import html_text
 
         return html_text(text)
-    return _rtf_text(text) if kind == "RTF" else text
+    return text
+
+
+def _is_rtf(text: str) -> bool:
+    return text.lstrip().startswith("{\\rtf")
 
 
 def _rtf_text(rtf: str) -> str:
     from striprtf.striprtf import rtf_to_text
 
-    if not rtf.lstrip().startswith("{\\rtf"):
+    if not _is_rtf(rtf):
         raise UnreadableError("The file is not RTF.")
     depth = 0
     for brace in re.finditer(r"\\[\\{}]|[{}]", rtf):

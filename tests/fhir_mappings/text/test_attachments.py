@@ -78,6 +78,19 @@ def test_a_logo_does_not_make_a_page_a_scan():
     assert "1.2 mm" in text_of(with_picture(PICTURE + page(DIAGNOSIS, *ROWS)), PDF)
 
 
+@pytest.mark.parametrize(
+    ("name", "true", "label"),
+    [("table.html", HTML, "text/plain"), ("table.rtf", RTF, "text/plain"), ("table.rtf", RTF, HTML)],
+)
+def test_markup_under_the_wrong_label_is_read_as_what_it_is(name, true, label):
+    assert text_of(b"\r\n" + SAME_REPORT[name], label) == text_of(SAME_REPORT[name], true)
+
+
+@pytest.mark.parametrize("text", ["<1 mitosis\nClark II", "<Preliminary>\nClark II", "Clark II\n<p> 2"])
+def test_plain_text_with_an_angle_bracket_stays_as_it_is(text):
+    assert text_of(text.encode(), "text/plain") == text
+
+
 def test_a_content_type_may_have_parameters():
     assert text_of("≥1 mm".encode(), "Text/Plain; charset=utf-8") == "≥1 mm"
 
