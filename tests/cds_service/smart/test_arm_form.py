@@ -9,6 +9,7 @@ from fhir.resources.R4B.questionnaireresponse import QuestionnaireResponse
 
 from tests.support import builders as b
 from tests.support.demo import TODAY
+from tests.support.hooks import admit, after_dissection
 from tests.support.smart import attribute, failing, opened, words
 
 ARMS = "form|arm-measurement|"
@@ -175,3 +176,22 @@ def test_the_form_is_only_for_a_clinician_and_a_breast_cancer(ehr, url, patient,
     visit = opened(ehr, url, patient, user)
     assert "Arm measurements" not in words(visit.open(ARMS))
     assert visit.answer(ARMS, **score(right_l_dex="1")).is_client_error and entries(ehr, patient) == []
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        b.weight(100, b.ago(36)),
+        b.weight(100, b.ago(90)[:7]),
+        b.weight(100, None),
+        b.weight(100, "9999-12-31"),
+        b.weight(100, b.ago(-5)),
+        b.weight(100, b.ago(2), status="entered-in-error"),
+        b.weight(900, b.ago(2)),
+    ],
+    ids=["earlier", "partial", "undated", "placeholder", "future", "void", "implausible"],
+)
+def test_a_typed_weight_is_checked_against_the_latest_usable_one(ehr, url, other):
+    visit = opened(ehr, url, admit(ehr, [*after_dissection(kg=71), other]))
+    asked = visit.answer(ARMS, **volumes(2000, 2000, weight="100", weight_unit="kg"))
+    assert asked.status_code == 409 and "100.0 kg, but it was 71.0 kg" in words(asked)
