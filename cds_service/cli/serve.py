@@ -1,4 +1,4 @@
-"""`onco-cds serve`: the CDS Hooks service and the SMART app."""
+"""`onco-cds serve`: the CDS Hooks service, the SMART app and the nurses' worklist."""
 
 from typing import Annotated
 
@@ -17,7 +17,7 @@ def command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Processes. One for each core suits.")] = 1,
 ) -> None:
-    """Run the CDS Hooks service and the SMART app."""
+    """Run the CDS Hooks service, the SMART app and the nurses' worklist."""
     from cds_service.server.processes import serve
     from cds_service.site.settings import load_settings
 
