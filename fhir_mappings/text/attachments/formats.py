@@ -16,8 +16,11 @@ _KINDS = {
     "application/pdf": "PDF",
 }
 CONTENT_TYPES = frozenset(_KINDS)
+# Not <b> or <i>: plain text may have those for emphasis, and read as HTML it would lose its line breaks.
 _OPENS_AS_HTML = re.compile(
-    r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body|div|table|p)[\s>]", re.I
+    r"\s*(?:<[?!][^>]*>\s*)*<(?:!doctype html|html|head|meta|link|title|style|body|main|article|section|header"
+    r"|center|div|span|font|pre|p|h[1-6]|hr|br|table|ul|ol|dl)[\s/>]",
+    re.I,
 )
 
 

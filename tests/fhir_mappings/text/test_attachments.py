@@ -86,7 +86,17 @@ def test_markup_under_the_wrong_label_is_read_as_what_it_is(name, true, label):
     assert text_of(b"\r\n" + SAME_REPORT[name], label) == text_of(SAME_REPORT[name], true)
 
 
-@pytest.mark.parametrize("text", ["<1 mitosis\nClark II", "<Preliminary>\nClark II", "Clark II\n<p> 2"])
+@pytest.mark.parametrize(
+    "opening", ["<!-- export -->\n<html>", '<meta charset="utf-8">', "<pre>", "<span>", "<h1></h1>", "<br/>"]
+)
+def test_html_under_the_wrong_label_hides_its_struck_words_however_it_opens(opening):
+    html = f"{opening}Breslow thickness: <del>9 mm</del>1.2 mm"
+    assert text_of(html.encode(), "text/plain") == "Breslow thickness: 1.2 mm\n"
+
+
+@pytest.mark.parametrize(
+    "text", ["<b>Skin</b>\nClark II", "<1 mitosis\nClark II", "<Preliminary>\nClark II", "Clark II\n<p> 2"]
+)
 def test_plain_text_with_an_angle_bracket_stays_as_it_is(text):
     assert text_of(text.encode(), "text/plain") == text
 
