@@ -69,7 +69,7 @@ def own_patients(record: Record) -> Owned:
 
 
 def own_ids(record: Record) -> tuple[str, ...]:
-    """Of her Patient and of those merged into it. None if it is not there."""
+    """Of her Patient and of those merged into it. Empty if her Patient is not there."""
     try:
         owned = own_patients(record)
     except NoPatient:
